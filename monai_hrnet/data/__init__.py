@@ -1,0 +1,1 @@
+"""Data sets: simulated PET, and folders of aligned pairs."""

@@ -1,0 +1,1 @@
+"""Trainers and evaluators on MONAI's Ignite engines."""

@@ -1,0 +1,1 @@
+"""Grids, flows and linear fits, as pure functions."""

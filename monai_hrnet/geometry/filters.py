@@ -1,0 +1,58 @@
+"""Smoothing and shrinking of volumes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+FWHM_PER_SIGMA = 2.3548
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blur(volume: np.ndarray, first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """All three passes for one plane at a time, so that they run in cache."""
+    planes, rows, columns = volume.shape
+    result = np.zeros_like(volume)
+    plane, reach = np.empty((rows, columns), np.float32), len(third) // 2
+    line = np.empty(columns + 2 * reach, np.float32)
+    middle = line[reach : reach + columns]
+    for i in range(planes):
+        plane[:] = 0
+        for tap, weight in enumerate(first):
+            _add_scaled(plane.ravel(), volume[min(max(i + tap - len(first) // 2, 0), planes - 1)].ravel(), weight)
+        for j in range(rows):
+            middle[:] = 0
+            for tap, weight in enumerate(second):
+                _add_scaled(middle, plane[min(max(j + tap - len(second) // 2, 0), rows - 1)], weight)
+            line[:reach], line[reach + columns :] = middle[0], middle[-1]
+            for tap, weight in enumerate(third):
+                _add_scaled(result[i, j], line[tap:], weight)
+    return result
+
+
+@njit(inline="always", fastmath=True)
+def _add_scaled(total: np.ndarray, values: np.ndarray, weight: float) -> None:
+    for k in range(len(total)):
+        total[k] += weight * values[k]
+
+
+def blur(volume: np.ndarray, sigma: float | Sequence[float] | np.ndarray) -> np.ndarray:
+    """A Gaussian blur with `sigma` in voxels and the edges repeated; several times faster than SciPy's."""
+    kernels = []
+    for width in np.maximum(np.broadcast_to(sigma, 3), 1e-3):
+        reach = int(3 * width + 0.5)
+        weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+        kernels.append((weights / weights.sum()).astype(np.float32))
+    return _blur(np.ascontiguousarray(volume, np.float32), *kernels)
+
+
+def shrink(volume: np.ndarray, factors: int | Sequence[int] | np.ndarray = 2) -> np.ndarray:
+    """The mean of each block of voxels, in float32. Planes left over at the far ends are dropped."""
+    factors = np.broadcast_to(factors, volume.ndim)
+    for axis in np.argsort(volume.strides)[::-1]:
+        factor, before = int(factors[axis]), (slice(None),) * axis
+        parts = [volume[(*before, slice(i, volume.shape[axis] // factor * factor, factor))] for i in range(factor)]
+        volume = parts[0]
+        for part in parts[1:]:
+            volume = np.add(volume, part, dtype=np.float32)
+    return np.divide(volume, np.float32(np.prod(factors)), dtype=np.float32)

@@ -1,0 +1,106 @@
+"""Reads volumes at other positions, with ITK's conventions: an image ends half a voxel past its last centre."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from monai_hrnet.threads import run_split
+
+_kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@njit(inline="always")
+def _inside(shape: Any, x: float, y: float, z: float) -> bool:
+    return -0.5 <= x < shape[0] - 0.5 and -0.5 <= y < shape[1] - 0.5 and -0.5 <= z < shape[2] - 0.5
+
+
+@njit(inline="always")
+def _neighbours(position: float, size: int) -> Any:
+    position = min(max(position, 0.0), size - 1.0)
+    low = int(position)
+    return np.uint64(low), np.uint64(min(low + 1, size - 1)), np.float32(position - low)
+
+
+@njit(inline="always")
+def _linear(volume: Any, x: float, y: float, z: float) -> Any:
+    i0, i1, a = _neighbours(x, volume.shape[0])
+    j0, j1, b = _neighbours(y, volume.shape[1])
+    k0, k1, c = _neighbours(z, volume.shape[2])
+    v00 = volume[i0, j0, k0] + c * (volume[i0, j0, k1] - volume[i0, j0, k0])
+    v01 = volume[i0, j1, k0] + c * (volume[i0, j1, k1] - volume[i0, j1, k0])
+    v10 = volume[i1, j0, k0] + c * (volume[i1, j0, k1] - volume[i1, j0, k0])
+    v11 = volume[i1, j1, k0] + c * (volume[i1, j1, k1] - volume[i1, j1, k0])
+    near, far = v00 + b * (v01 - v00), v10 + b * (v11 - v10)
+    return near + a * (far - near)
+
+
+@_kernel
+def _read_points(start: int, stop: int, volume: np.ndarray, points: np.ndarray, extend: bool, values: np.ndarray) -> None:
+    for n in range(start, stop):
+        x, y, z = np.float64(points[0, n]), np.float64(points[1, n]), np.float64(points[2, n])
+        values[n] = _linear(volume, x, y, z) if extend or _inside(volume.shape, x, y, z) else 0
+
+
+@_kernel
+def _read_grid(
+    start: int,
+    stop: int,
+    volume: np.ndarray,
+    matrix: np.ndarray,
+    offsets: tuple[np.ndarray, ...] | None,
+    nearest: bool,
+    extend: bool,
+    values: np.ndarray,
+    inside: np.ndarray,
+) -> None:
+    (xi, xj, xk, x0), (yi, yj, yk, y0), (zi, zj, zk, z0) = matrix[0], matrix[1], matrix[2]
+    for i in range(start, stop):
+        for j in range(values.shape[1]):
+            x_row, y_row, z_row = x0 + xi * i + xj * j, y0 + yi * i + yj * j, z0 + zi * i + zj * j
+            for k in range(values.shape[2]):
+                x, y, z = x_row + xk * k, y_row + yk * k, z_row + zk * k
+                if offsets is not None:
+                    x, y, z = x + offsets[0][i, j, k], y + offsets[1][i, j, k], z + offsets[2][i, j, k]
+                if extend or _inside(volume.shape, x, y, z):
+                    inside[i, j, k] = True
+                    if nearest:
+                        values[i, j, k] = volume[int(x + 0.5), int(y + 0.5), int(z + 0.5)]
+                    else:
+                        values[i, j, k] = _linear(volume, x, y, z)
+
+
+def _is_reversed(volume: np.ndarray) -> bool:
+    """Whether it is in NIfTI's order. Walking such a volume backwards saves a transposing copy."""
+    return volume.flags.f_contiguous and not volume.flags.c_contiguous
+
+
+def read_points(volume: np.ndarray, points: np.ndarray, extend: bool = False) -> np.ndarray:
+    """Trilinear values at (3, ...) voxel positions. Outside they are 0, or with `extend` the nearest edge's."""
+    if _is_reversed(volume):
+        volume, points = volume.T, points[::-1]
+    flat = np.ascontiguousarray(points.reshape(3, -1), np.float32)
+    values = np.empty(flat.shape[1], np.float32)
+    run_split(_read_points, len(values), 8 * len(values), np.ascontiguousarray(volume, np.float32), flat, extend, values)
+    return values.reshape(points.shape[1:])
+
+
+def read_grid(
+    volume: np.ndarray, matrix: np.ndarray, shape: Sequence[int], offsets: np.ndarray | None = None, nearest: bool = False, extend: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The volume on a grid of `shape`, and where it has data.
+
+    Output voxel v reads input voxel `matrix` @ v + `offsets`[:, v]. Linear interpolation gives float32.
+    """
+    # The output is filled in NIfTI's order, last axis outermost, so that it is written without a copy.
+    matrix, order = matrix[:, [2, 1, 0, 3]], (0, 1, 2)
+    if _is_reversed(volume):
+        volume, matrix, order = volume.T, matrix[[2, 1, 0, 3]], (2, 1, 0)
+    parts = None if offsets is None else tuple(np.ascontiguousarray(offsets[axis].T, np.float32) for axis in order)
+    # float64 holds every label exactly, and keeps the compiled variants few.
+    source = np.ascontiguousarray(volume, np.float64 if nearest and volume.dtype.itemsize > 2 else np.float32)
+    values, inside = np.zeros(shape[::-1], source.dtype), np.zeros(shape[::-1], bool)
+    matrix = np.ascontiguousarray(matrix, np.float64)
+    run_split(_read_grid, len(values), 8 * values.size, source, matrix, parts, nearest, extend, values, inside)
+    return (values.astype(volume.dtype, copy=False) if nearest else values).T, inside.T

@@ -1,0 +1,1 @@
+"""Normalisation and colour maps, as pure functions."""

@@ -1,0 +1,1 @@
+"""Files. The only place that knows LPS."""

@@ -1,0 +1,69 @@
+"""The one way in for images."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+
+from monai_hrnet.errors import InputError, UsageError, reading
+from monai_hrnet.io.formats import ITK_ENDINGS, NIBABEL_ENDINGS, PICTURE_ENDINGS, ending
+from monai_hrnet.io.image import Image
+from monai_hrnet.io.nifti import from_nibabel
+from monai_hrnet.io.pictures import read_picture
+from monai_hrnet.io.sidecar import read_sidecar
+from monai_hrnet.io.space import orientation_axes
+from monai_hrnet.io.tensors import from_metatensor
+
+
+def _read_file(path: Path, orientation: str | None) -> Image:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path}: the file is empty.")
+    kind = "" if path.is_dir() else ending(path)
+    if kind in PICTURE_ENDINGS:
+        return read_picture(path)
+    # SimpleITK and pydicom are slow to import, and most runs need neither.
+    if kind in NIBABEL_ENDINGS:
+        with nib.imageglobals.LoggingOutputSuppressor():
+            image = from_nibabel(nib.load(path), str(path), orientation)
+    elif kind in ITK_ENDINGS:
+        from monai_hrnet.io.itk import read_itk
+
+        image = read_itk(path, orientation)
+    else:
+        from monai_hrnet.io.dicom import is_dicom, read_dicom
+
+        if path.is_file() and not is_dicom(path):
+            raise InputError(f"{path}: not NIfTI, Analyze, MGZ, NRRD, MHA, DICOM, PNG, TIFF or JPEG.")
+        return read_dicom(path)
+    image.sidecar = read_sidecar(path, image.frame_count)
+    return image
+
+
+def read_image(source: Any, orientation: str | None = None, role: str = "image") -> Image:
+    """From a path, a MetaTensor, or a nibabel or SimpleITK image.
+
+    `orientation` counts only where a volume's header has none. `role` names an image that has no path.
+    """
+    if orientation is not None:
+        orientation_axes(orientation)
+    if isinstance(source, Image):
+        return source
+    if isinstance(source, str | os.PathLike):
+        with reading(source):
+            return _read_file(Path(source), orientation)
+    name = f"the {role}"
+    if isinstance(source, nib.spatialimages.SpatialImage):
+        image = from_nibabel(source, name, orientation)
+        if filename := source.get_filename():
+            image.sidecar = read_sidecar(Path(filename), image.frame_count)
+        return image
+    if hasattr(source, "affine") and hasattr(source, "as_tensor"):
+        return from_metatensor(source, name, orientation)
+    if hasattr(source, "GetDirection") and hasattr(source, "GetPixelID"):
+        from monai_hrnet.io.itk import from_simpleitk
+
+        return from_simpleitk(source, name)
+    raise UsageError(f"{name} is a {type(source).__name__}; give a path, a MetaTensor, or a nibabel or SimpleITK image.")

@@ -1,0 +1,129 @@
+"""HRNet's seven losses and their three-stage curriculum."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from monai_hrnet.geometry.flows import cosine, pixel_grid, resize_field, resize_flow, sample, weighted_mean
+from monai_hrnet.networks.heads import Estimate
+from monai_hrnet.networks.hrnet import Prediction
+
+STAGE_ENDS = (0.1, 0.6, 1.0)
+CURRICULUM = {
+    "rigid": (3.0, 1.5, 1.0),
+    "non_rigid": (6.0, 10.0, 12.0),
+    "smoothness": (0.5, 0.5, 0.5),
+    "triplet": (0.5, 0.5, 0.25),
+    "cross_scale": (0.05, 0.05, 0.02),
+    "decorrelation": (0.1, 0.1, 0.1),
+    "orthogonality": (0.1, 0.1, 0.1),
+}
+_FEATURE_CELLS = 16  # feature losses read about this many cells along each axis
+_LOCAL_WEIGHT = 0.3  # of each cell's own measurement, which teaches faster than the fitted flow alone
+_MATCH_WEIGHT = 0.5  # of the cross-entropy of soft matches
+_MATCH_SHARPNESS = 2.5  # 1 / 2σ² of the true match, in cells
+
+
+def flow_error(estimate: Estimate, true_flow: Tensor, mask: Tensor) -> Tensor:
+    """log(1 + end-point error in input pixels), so that a few hopeless pairs don't drown the rest."""
+    shape = estimate.flow.shape[2:]
+    truth, weights = resize_flow(true_flow, shape), resize_field(mask, shape).clamp_min(0)
+    cell_px = true_flow.shape[2] / shape[0]
+
+    def error(flow: Tensor) -> Tensor:
+        distance = ((flow - truth).square().sum(1, keepdim=True) * cell_px**2 + 1e-4).sqrt()
+        return weighted_mean(distance.log1p(), weights).mean()
+
+    total = error(estimate.flow)
+    if estimate.local_flow is not None:
+        total = total + _LOCAL_WEIGHT * error(estimate.local_flow)
+    if estimate.match_scores is not None and estimate.start_flow is not None:
+        grid = pixel_grid(shape, truth)
+        wanted, offered = (grid + truth).flatten(2), (grid + estimate.start_flow).flatten(2)
+        closeness = 2 * wanted.mT @ offered - offered.square().sum(1, keepdim=True)
+        target = (closeness * _MATCH_SHARPNESS).softmax(2)
+        surprise = -(target * estimate.match_scores.log_softmax(2)).sum(2)
+        total = total + _MATCH_WEIGHT * weighted_mean(surprise, weights.flatten(1)).mean()
+    return total
+
+
+def smoothness_loss(flow: Tensor) -> Tensor:
+    """Second differences, which leave an affine flow free."""
+    return flow.diff(2, dim=2).square().mean() + flow.diff(2, dim=3).square().mean()
+
+
+def triplet_loss(anchor: Tensor, positive: Tensor, negative: Tensor, mask: Tensor, margin: float = 0.8) -> Tensor:
+    gap = cosine(anchor, negative) - cosine(anchor, positive)
+    return weighted_mean((gap + margin).relu(), mask).mean()
+
+
+def cross_scale_loss(features: Sequence[Tensor]) -> Tensor:
+    """1 − cos between neighbouring scales, over the channels that both have."""
+    terms = []
+    for fine, coarse in pairwise(features):
+        width = min(fine.shape[1], coarse.shape[1])
+        pooled = functional.adaptive_avg_pool2d(fine[:, :width], (coarse.shape[2], coarse.shape[3]))
+        terms.append(1 - cosine(pooled, coarse[:, :width]).mean())
+    return torch.stack(terms).mean()
+
+
+def decorrelation_loss(shared: Tensor, private: Tensor) -> Tensor:
+    shared, private = (x.flatten(2) - x.mean((2, 3))[..., None] for x in (shared, private))
+    return (shared @ private.mT / shared.shape[2]).square().mean()
+
+
+def orthogonality_loss(basis: Tensor) -> Tensor:
+    return (basis @ basis.mT - torch.eye(basis.shape[1], device=basis.device)).square().sum((1, 2)).mean()
+
+
+def _thinned(x: Tensor) -> Tensor:
+    stride = max(1, x.shape[2] // _FEATURE_CELLS)
+    return x[..., stride // 2 :: stride, stride // 2 :: stride]
+
+
+def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor) -> dict[str, Tensor]:
+    fixed, moving = prediction.fixed, prediction.moving
+    anchors, triplets, decorrelations = [], [], []
+    for scale, features in enumerate(fixed.features):
+        shape = features.shape[2:]
+        points = _thinned(resize_flow(true_flow, shape) + pixel_grid(shape, true_flow))
+        anchor, positive = _thinned(features), sample(moving.features[scale], points, padding="border")
+        fixed_private = _thinned(fixed.private[scale])
+        moving_private = sample(moving.private[scale], points, padding="border")
+        weights = _thinned(resize_field(mask, shape)).clamp_min(0)
+        anchors.append(anchor)
+        triplets.append(triplet_loss(anchor, positive, moving_private, weights))
+        decorrelations.append(decorrelation_loss(anchor, fixed_private) + decorrelation_loss(positive, moving_private))
+    return {
+        "triplet": torch.stack(triplets).mean(),
+        "cross_scale": cross_scale_loss(anchors),
+        "decorrelation": torch.stack(decorrelations).mean(),
+        "orthogonality": torch.stack([orthogonality_loss(basis) for basis in fixed.bases]).mean(),
+    }
+
+
+class HRNetLoss(nn.Module):
+    """The weighted sum. `weights` replaces any of `CURRICULUM`'s rows."""
+
+    def __init__(self, weights: Mapping[str, Sequence[float]] | None = None) -> None:
+        super().__init__()
+        self.weights = {**CURRICULUM, **(weights or {})}
+
+    def terms(self, prediction: Prediction, true_flow: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        """Each loss, unweighted. Without CDAP there are no private features, and so only the first three."""
+        errors = [flow_error(estimate, true_flow, mask) for estimate in prediction.estimates]
+        terms = {
+            "rigid": errors[-1],
+            "non_rigid": (torch.stack(errors[:-1]).mean() + errors[0]) / 2,
+            "smoothness": smoothness_loss(prediction.estimates[0].flow),
+        }
+        return terms | (_feature_losses(prediction, true_flow, mask) if prediction.fixed.private else {})
+
+    def forward(self, prediction: Prediction, true_flow: Tensor, mask: Tensor, progress: float = 1.0) -> Tensor:
+        """`mask` weights the fixed pixels, and `progress` is the share of training that is done."""
+        stage = sum(progress >= end for end in STAGE_ENDS[:-1])
+        terms = self.terms(prediction, true_flow, mask)
+        return torch.stack([self.weights[name][stage] * term for name, term in terms.items()]).sum()

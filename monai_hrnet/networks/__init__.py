@@ -1,0 +1,1 @@
+"""HRNet, CDDFuse and their blocks. Nothing here imports MONAI, which is slow to load."""

@@ -1,0 +1,1 @@
+"""Simulated heads, PET and MRI, with exact alignment."""

@@ -1,0 +1,131 @@
+"""Training pairs: oblique slices through simulated scans, shown as people and scanners show them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from monai_hrnet.geometry.flows import pixel_grid, resize_field, sample
+from monai_hrnet.geometry.misalignment import Misalignment
+from monai_hrnet.intensity.normalise import normalise
+from monai_hrnet.intensity.unmap import unmap_colours
+from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, is_brain
+from monai_hrnet.geometry.filters import blur
+from monai_hrnet.geometry.resample import read_points
+from monai_hrnet.simulation.fields import pick
+from monai_hrnet.simulation.head import Head
+from monai_hrnet.simulation.mri import CONTRAST_SHARES, simulate_mri
+from monai_hrnet.simulation.pet import TRACER_SHARES, simulate_pet
+
+COLOUR_MAPS = ("jet", "hot", "turbo", "inferno", "viridis", "nipy_spectral", "gnuplot2", "rainbow", "CMRmap", "plasma")
+_BRAIN_REACH_MM = ((-64, 64), (-80, 82), (-68, 66))
+
+
+@dataclass(frozen=True)
+class Scans:
+    """An aligned pair. The MRI has 1 mm voxels; the PET and the brain mask have 2 mm."""
+
+    mri: np.ndarray
+    pet: np.ndarray
+    brain: np.ndarray
+
+
+def draw_scans(head: Head, random: np.random.RandomState) -> Scans:
+    mri = simulate_mri(head, random, pick(random, CONTRAST_SHARES), stripped=random.rand() < 0.12)
+    sigma = np.full(3, random.uniform(0.4, 0.7))
+    if random.rand() < 0.25:
+        sigma[random.choice([0, 1, 2, 2, 2])] = random.uniform(1, 3)  # thick slices
+    pet = simulate_pet(head.tissue, random, pick(random, TRACER_SHARES))
+    brain = blur(is_brain(head.tissue[1::2, 1::2, 1::2]), 1.5) > 0.3
+    return Scans(blur(mri, sigma), pet, brain.astype(np.float32))
+
+
+def _noise(random: np.random.RandomState, knots: int, size: int, channels: int = 1) -> Tensor:
+    values = np.random.default_rng(random.randint(2**31)).standard_normal((1, channels, knots, knots), np.float32)
+    return resize_field(torch.from_numpy(values), (size, size))
+
+
+def _draw_plane(random: np.random.RandomState, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The plane's centre, and the columns that step down, across and through it, in mm."""
+    normal = random.choice(3, p=[0.27, 0.27, 0.46])
+    axes = np.eye(3)[:, [*random.permutation([axis for axis in range(3) if axis != normal]), normal]]
+    axes = Rotation.from_rotvec(random.normal(0, 9, 3), degrees=True).as_matrix() @ axes * random.choice([-1, 1], 3)
+    position = np.mean([random.uniform(*_BRAIN_REACH_MM[normal]) for _ in range(random.choice([1, 1, 2]))])
+    centre = BRAIN_CENTRE + random.normal(0, 7, 3)
+    centre[normal] = BRAIN_CENTRE[normal] + position
+    side_mm = random.uniform(185, 265) if random.rand() < 0.85 else random.uniform(160, 350)
+    return centre, axes * np.r_[side_mm / size * random.uniform(0.92, 1.08, 2), 1]
+
+
+def _cut(points: Tensor, random: np.random.RandomState) -> Tensor:
+    """A field of view: 1 on one side of a straight edge, which lies mostly along an axis."""
+    size = points.shape[2]
+    angle = random.randint(4) * np.pi / 2 + random.normal(0, 0.12)
+    along = (points[:, :1] - size / 2) * np.cos(angle) + (points[:, 1:] - size / 2) * np.sin(angle)
+    return (random.uniform(0.1, 0.48) * size - along).clamp(0, 1)
+
+
+def _show_mri(image: Tensor, random: np.random.RandomState) -> Tensor:
+    size = image.shape[2]
+    image = image * (random.uniform(0, 0.2) * _noise(random, 4, size)).exp()
+    image = (image + random.uniform(0, 0.045) * _noise(random, size, size)).abs()
+    if random.rand() < 0.4:  # a display window
+        image = (image - random.uniform(0, 0.2)).clamp(0, random.uniform(0.9, 1.5))
+    for _ in range(random.choice([0, 0, 1, 2])):
+        image = image * _cut(pixel_grid((size, size)), random) if random.rand() < 0.6 else image
+    return image ** np.exp(random.normal(0, 0.2))
+
+
+def _show_pet(image: Tensor, source: Tensor, random: np.random.RandomState) -> Tensor:
+    size = image.shape[2]
+    if random.rand() < 0.2:
+        image = torch.from_numpy(gaussian_filter(image.numpy(), (0, 0, *random.uniform(0.3, 1.5, 2))))
+    image = normalise(image * (random.uniform(0, 0.1) * _noise(random, 5, size)).exp())
+    if random.rand() < 0.55:  # a display window
+        image = (image - random.uniform(0, 0.55) * random.rand() ** 0.5).clamp(0, random.uniform(0.7, 1.5))
+    if random.rand() < 0.5:  # a palette's uneven steps
+        levels = np.r_[0, np.cumsum(np.exp(random.normal(0, 0.4, 8)))]
+        image = torch.from_numpy(np.interp(image.numpy(), np.linspace(0, 1.5, 9), levels).astype(np.float32))
+    if random.rand() < 0.22:
+        image = image * _cut(source, random)
+    if random.rand() < 0.12:
+        levels = (image / image.max().clamp_min(1e-6))[0, 0].numpy() * random.uniform(0.7, 1.1)
+        colours = colormaps[random.choice(COLOUR_MAPS)](levels, bytes=True)[..., :3]
+        image = torch.from_numpy(unmap_colours(colours))[None, None]
+    return image
+
+
+def draw_slice_pair(
+    scans: Scans, misalignment: Misalignment, random: np.random.RandomState, out_of_plane: float = 0.0
+) -> dict[str, Tensor]:
+    """`out_of_plane` tilts and shifts the PET's slice: 1 is about 5° and 3 mm, as volumes have at first."""
+    size = misalignment.flow.shape[2]
+    grid = pixel_grid((size, size))
+    # Bending the plane and the anatomy in it makes many brains of few.
+    bend = _noise(random, random.randint(4, 10), size, 3) * torch.tensor([size / 90, size / 90, 2.0]).view(1, 3, 1, 1)
+    bend = bend * random.uniform(0.1, 0.9)
+
+    def read(volume: np.ndarray, voxel_mm: int, points: Tensor) -> Tensor:
+        position = axes / voxel_mm @ points.numpy().reshape(3, -1) + (centre[:, None] + 0.5) / voxel_mm - 0.5
+        return torch.from_numpy(read_points(volume, position)).view(1, 1, size, size)
+
+    def lifted(points: Tensor) -> Tensor:
+        return torch.cat([points - (size - 1) / 2, torch.zeros_like(points[:, :1])], 1)
+
+    fixed_points = lifted(grid) + bend
+    while True:
+        centre, axes = (part.astype(np.float32) for part in _draw_plane(random, size))
+        mask = read(scans.brain, 2, fixed_points)
+        if mask.mean() > 0.025:
+            break
+    moving_points = lifted(misalignment.source) + sample(bend, misalignment.source, padding="border")
+    tilt = torch.tensor(random.normal(0, 0.09, 2) * 224 / size, dtype=torch.float32).view(1, 2, 1, 1)
+    moving_points[:, 2] += out_of_plane * ((moving_points[:, :2] * tilt).sum(1) + random.normal(0, 3))
+
+    fixed = _show_mri(read(scans.mri, 1, fixed_points), random)
+    moving = _show_pet(read(scans.pet, 2, moving_points), misalignment.source, random)
+    return {"image": normalise(torch.cat([fixed, moving]))[:, 0], "flow": misalignment.flow[0], "mask": mask[0] + 0.02}
