@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+EXIT_FAILED, EXIT_USAGE, EXIT_SUSPECT = 1, 2, 3
+
 
 class InputError(ValueError):
     """A file or an image can't be used."""
@@ -14,6 +16,10 @@ class UsageError(InputError):
 
 class SuspectResultWarning(UserWarning):
     """A registration finished, and failed its checks."""
+
+
+def exit_code(error: BaseException) -> int:
+    return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
 
 
 def one_line(error: BaseException) -> str:
@@ -35,4 +41,6 @@ def reading(name: object) -> Iterator[None]:
         raise
     except Exception as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
-        raise InputError(f"{name}: can't be read; it is damaged, truncated or not what its name says ({cause}).") from error
+        raise InputError(
+            f"{name}: can't be read; it is damaged, truncated or not what its name says ({cause})."
+        ) from error

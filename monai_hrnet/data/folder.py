@@ -17,23 +17,31 @@ def _by_stem(folder: Path) -> dict[str, Path]:
     return found
 
 
-def list_pairs(folder: Path | str) -> list[tuple[Path, Path]]:
+def _pair_up(folder: Path | str) -> tuple[list[tuple[Path, Path]], list[str]]:
+    """The pairs, and what is wrong with the other files."""
     fixed, moving = (_by_stem(Path(folder) / side) for side in ("fixed", "moving"))
-    if unpaired := [str((fixed | moving)[name]) for name in sorted(fixed.keys() ^ moving.keys())]:
-        raise InputError(f"No partner for {', '.join(unpaired)}.")
-    if not fixed:
+    if not fixed and not moving:
         raise InputError(f"{folder} holds no images.")
-    return [(fixed[name], moving[name]) for name in fixed]
+    unpaired = [f"{(fixed | moving)[name]} has no partner." for name in sorted(fixed.keys() ^ moving.keys())]
+    return [(fixed[name], moving[name]) for name in fixed if name in moving], unpaired
 
 
-def check_pairs(folder: Path | str) -> bool:
+def list_pairs(folder: Path | str) -> list[tuple[Path, Path]]:
+    pairs, problems = _pair_up(folder)
+    if problems:
+        raise InputError(" ".join(problems))
+    return pairs
+
+
+def check_pairs(folder: Path | str, orientation: str | None = None) -> bool:
     """Reads every file and names all that are unusable. Returns whether the pairs are volumes."""
-    problems, kinds = [], set()
-    for pair in list_pairs(folder):
+    pairs, problems = _pair_up(folder)
+    kinds = set()
+    for pair in pairs:
         images = []
         for path in pair:
             try:
-                images.append(read_image(path))
+                images.append(read_image(path, orientation))
                 images[-1].reference  # noqa: B018
             except InputError as error:
                 problems.append(str(error))

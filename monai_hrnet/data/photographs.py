@@ -84,7 +84,10 @@ class PhotographPairs(SampleStream):
         else:
             fixed, moving, whole = enlarge(fixed), enlarge(moving), self.size / PROTOCOL_SIZE
         tile = min(1, _LONGEST_SIDE / max(fixed.shape[2:]))
-        return {True: (scaled(fixed, tile), scaled(moving, tile)), False: (scaled(fixed, whole * tile), scaled(moving, whole * tile))}
+        return {
+            True: (scaled(fixed, tile), scaled(moving, tile)),
+            False: (scaled(fixed, whole * tile), scaled(moving, whole * tile)),
+        }
 
     def draw(self, random: np.random.RandomState) -> Sample:
         scenes = self.scenes[pick(random, self.shares)]

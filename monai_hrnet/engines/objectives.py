@@ -4,7 +4,9 @@ import torch
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
+from monai_hrnet.losses.fusion import FusionLoss, ReconstructionLoss, decomposition_loss
 from monai_hrnet.losses.registration import HRNetLoss
+from monai_hrnet.networks.cddfuse import CDDFuse
 from monai_hrnet.networks.hrnet import HRNet, Prediction
 
 
@@ -29,3 +31,25 @@ class RegistrationObjective(nn.Module):
 
     def forward(self, batch: dict[str, Tensor], progress: float) -> Tensor:
         return self.loss(self.inferer(batch["image"], self.network), batch["flow"], batch["mask"], progress)
+
+
+class FusionObjective(nn.Module):
+    """Reconstruction for the first `first_phase` of training, and then fusion."""
+
+    def __init__(
+        self, network: CDDFuse, loss: FusionLoss, first_phase: float = 1 / 3, decomposition_weight: float = 2.0
+    ) -> None:
+        super().__init__()
+        self.network, self.fusion_loss, self.reconstruction_loss = network, loss, ReconstructionLoss()
+        self.first_phase, self.decomposition_weight = first_phase, decomposition_weight
+
+    def forward(self, batch: dict[str, Tensor], progress: float) -> Tensor:
+        image = batch["image"]
+        sources = image.chunk(2, 1)
+        features = [self.network.encode(source) for source in sources]
+        if progress < self.first_phase:
+            rebuilt = [self.network.decode(own, residual=source) for own, source in zip(features, sources, strict=True)]
+            loss = self.reconstruction_loss(torch.cat(rebuilt, 1), image)
+        else:
+            loss = self.fusion_loss(self.network.decode(self.network.merge(*features)), image)
+        return loss + self.decomposition_weight * decomposition_loss(*features)

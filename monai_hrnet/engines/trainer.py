@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from monai_hrnet.data.stream import SampleStream
 from monai_hrnet.errors import UsageError
 from monai_hrnet.io.atomic import atomic_file
+from monai_hrnet.processes import join_processes
 
 _WARM_UP_STEPS = 60
 
@@ -41,6 +42,7 @@ class ResumableTrainer(Trainer):
         num_workers: int = 0,
         train_handlers: Sequence[Any] = (),
     ) -> None:
+        device = join_processes(torch.device(device))
         loader = DataLoader(dataset, batch_size, num_workers=num_workers)
         super().__init__(device=device, max_epochs=max_epochs, data_loader=loader, decollate=False)
         self.objective = objective.to(device)

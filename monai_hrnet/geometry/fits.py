@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from monai_hrnet.geometry.grid import translation
+from monai_hrnet.geometry.grid import Grid, move_points, translation
+from monai_hrnet.geometry.mapping import Field, Mapping
 
 _GENERATORS = np.array([np.cross(axis, np.eye(3)).T for axis in np.eye(3)])  # of rotations about x, y and z
 
@@ -18,6 +19,24 @@ def about_centre(linear: np.ndarray, shift: np.ndarray, centre: np.ndarray) -> n
     matrix = translation(centre + shift - linear @ centre)
     matrix[:3, :3] = linear
     return matrix
+
+
+def _robust(weights: np.ndarray, misfit: np.ndarray, previous: np.ndarray) -> np.ndarray:
+    return weights / (1 + np.square(misfit / (1.5 * (previous @ misfit) / previous.sum() + 1e-6)))
+
+
+def fit_picture(points: np.ndarray, targets: np.ndarray, weights: np.ndarray, grid: Grid, transform: str) -> Mapping:
+    """The `rigid`, `affine` or `hybrid` mapping for `targets` of the `points` of a flat `grid`."""
+    points, flat_targets, weights = points.reshape(3, -1), targets.reshape(3, -1), weights.ravel() + 1e-12
+    matrix = fit_in_plane(points, flat_targets, weights, transform == "rigid")
+    if transform == "hybrid":
+        residual = flat_targets - move_points(matrix, points)
+        return Mapping(matrix, Field(residual.reshape(3, *grid.shape).astype(np.float32), grid))
+    robust = weights
+    for _ in range(2):
+        robust = _robust(weights, np.linalg.norm(flat_targets - move_points(matrix, points), axis=0), robust)
+        matrix = fit_in_plane(points, flat_targets, robust, transform == "rigid")
+    return Mapping(matrix)
 
 
 def fit_in_plane(points: np.ndarray, targets: np.ndarray, weights: np.ndarray, rigid: bool) -> np.ndarray:
@@ -60,6 +79,6 @@ def fit_from_slices(
         weighted = design.T * np.repeat(robust / robust.sum(), 2)
         solution = np.linalg.solve(weighted @ design + 1e-6 * np.eye(design.shape[1]), weighted @ shifts.ravel())
         misfit = np.linalg.norm((design @ solution).reshape(-1, 2) - shifts, axis=1)
-        robust = weights / (1 + np.square(misfit / (1.5 * (robust @ misfit) / robust.sum() + 1e-6)))
+        robust = _robust(weights, misfit, robust)
     linear = rotation_about(solution[3:] / 100) if rigid else np.eye(3) + solution[3:].reshape(3, 3) / 100
     return about_centre(linear, solution[:3], centre), misfit

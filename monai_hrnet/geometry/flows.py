@@ -94,8 +94,13 @@ def small_gradients(field: Tensor) -> tuple[Tensor, Tensor]:
 def jacobian_determinant(flow: Tensor) -> Tensor:
     """How much x + flow(x) scales area or volume, as (batch, *grid). It folds where this is not positive."""
     axes = flow.shape[1]
-    j = [[part + (row == column) for column, part in enumerate(torch.gradient(flow[:, row], dim=list(range(1, axes + 1))))]
-         for row in range(axes)]
+    j = [
+        [
+            part + (row == column)
+            for column, part in enumerate(torch.gradient(flow[:, row], dim=list(range(1, axes + 1))))
+        ]
+        for row in range(axes)
+    ]
     if axes == 2:
         return j[0][0] * j[1][1] - j[0][1] * j[1][0]
     terms = [j[0][i] * (j[1][i - 2] * j[2][i - 1] - j[1][i - 1] * j[2][i - 2]) for i in range(3)]

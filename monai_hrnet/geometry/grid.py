@@ -1,11 +1,10 @@
 """Where an image's voxels lie in the world: RAS millimetres, in float64."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
-
-PLANES = {"sagittal": 0, "coronal": 1, "axial": 2}  # the world axis that each is normal to
 
 
 def move_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -33,7 +32,7 @@ class Grid:
     voxel_to_world: np.ndarray
     dimensions: int = 3
 
-    @property
+    @cached_property
     def world_to_voxel(self) -> np.ndarray:
         return np.linalg.inv(self.voxel_to_world)
 

@@ -56,7 +56,9 @@ class Mapping:
             unsettled = np.arange(first, min(first + _POINTS_AT_ONCE, start.shape[1]))
             for step in range(_INVERSE_STEPS):
                 assert self.residual is not None
-                change = start[:, unsettled] - inverse[:3, :3] @ self.residual.at(found[:, unsettled]) - found[:, unsettled]
+                change = (
+                    start[:, unsettled] - inverse[:3, :3] @ self.residual.at(found[:, unsettled]) - found[:, unsettled]
+                )
                 found[:, unsettled] += change * (1 if step < 8 else 0.5)  # damping settles steep places
                 unsettled = unsettled[np.abs(change).max(0) > _INVERSE_TOLERANCE_MM]
                 if not len(unsettled):
@@ -68,7 +70,9 @@ class Mapping:
         if self.residual is None:
             return Mapping(matrix)
         points = moving_grid.points()
-        return Mapping(matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), moving_grid))
+        return Mapping(
+            matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), moving_grid)
+        )
 
     def displacement(self, grid: Grid) -> np.ndarray:
         """mapping(x) − x at each voxel, as float32 (3, *shape)."""
@@ -78,6 +82,11 @@ class Mapping:
             part += (row[0] * i + row[1] * j + row[3]).astype(np.float32)
             part += (row[2] * k).astype(np.float32)
         return vectors
+
+    def stretch(self) -> float:
+        """The greatest factor by which the linear part lengthens or shortens anything."""
+        factors = np.linalg.svd(self.matrix[:3, :3], compute_uv=False).clip(1e-3)
+        return float(max(factors.max(), 1 / factors.min()))
 
     def folding(self) -> float:
         """The share of the residual's grid at which the mapping turns space inside out."""
@@ -98,6 +107,8 @@ class Resampler:
         self.matrix, self.shape = source.world_to_voxel @ mapping.matrix @ target.voxel_to_world, target.shape
         self.offsets = None if mapping.residual is None else mapping.residual.on(target, source.world_to_voxel[:3, :3])
 
-    def __call__(self, volume: np.ndarray, nearest: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, volume: np.ndarray, nearest: bool = False, extend: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The values, and where the volume has any."""
-        return read_grid(volume, self.matrix, self.shape, self.offsets, nearest)
+        return read_grid(volume, self.matrix, self.shape, self.offsets, nearest, extend)

@@ -37,7 +37,9 @@ def _linear(volume: Any, x: float, y: float, z: float) -> Any:
 
 
 @_kernel
-def _read_points(start: int, stop: int, volume: np.ndarray, points: np.ndarray, extend: bool, values: np.ndarray) -> None:
+def _read_points(
+    start: int, stop: int, volume: np.ndarray, points: np.ndarray, extend: bool, values: np.ndarray
+) -> None:
     for n in range(start, stop):
         x, y, z = np.float64(points[0, n]), np.float64(points[1, n]), np.float64(points[2, n])
         values[n] = _linear(volume, x, y, z) if extend or _inside(volume.shape, x, y, z) else 0
@@ -82,12 +84,19 @@ def read_points(volume: np.ndarray, points: np.ndarray, extend: bool = False) ->
         volume, points = volume.T, points[::-1]
     flat = np.ascontiguousarray(points.reshape(3, -1), np.float32)
     values = np.empty(flat.shape[1], np.float32)
-    run_split(_read_points, len(values), 8 * len(values), np.ascontiguousarray(volume, np.float32), flat, extend, values)
+    run_split(
+        _read_points, len(values), 8 * len(values), np.ascontiguousarray(volume, np.float32), flat, extend, values
+    )
     return values.reshape(points.shape[1:])
 
 
 def read_grid(
-    volume: np.ndarray, matrix: np.ndarray, shape: Sequence[int], offsets: np.ndarray | None = None, nearest: bool = False, extend: bool = False
+    volume: np.ndarray,
+    matrix: np.ndarray,
+    shape: Sequence[int],
+    offsets: np.ndarray | None = None,
+    nearest: bool = False,
+    extend: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The volume on a grid of `shape`, and where it has data.
 

@@ -43,7 +43,10 @@ class _Slice:
         return np.array(self.get(keyword), float)
 
     def time(self) -> tuple[Any, ...]:
-        stamp = self.get("FrameAcquisitionDateTime") or f"{self.get('AcquisitionDate', '')}{self.get('AcquisitionTime', '')}"
+        stamp = (
+            self.get("FrameAcquisitionDateTime")
+            or f"{self.get('AcquisitionDate', '')}{self.get('AcquisitionTime', '')}"
+        )
         position = self.get("TemporalPositionIndex") or self.get("TemporalPositionIdentifier", 0)
         return float(self.get("FrameReferenceTime", 0)), int(position), str(stamp)
 
@@ -86,7 +89,9 @@ def _only_series(path: Path) -> list[_Slice]:
         raise InputError(f"{path}: holds no DICOM images.")
     if len(series) > 1:
         firsts = [(next(iter(members.values()))[1], len(members)) for members in series.values()]
-        listed = "; ".join(f"series {h.get('SeriesNumber', '?')} ({h.get('Modality', '?')}, {n} files)" for h, n in firsts)
+        listed = "; ".join(
+            f"series {h.get('SeriesNumber', '?')} ({h.get('Modality', '?')}, {n} files)" for h, n in firsts
+        )
         raise InputError(f"{path}: holds {len(series)} series: {listed}. Put the one you want in its own folder.")
     return [part for file, header in next(iter(series.values())).values() for part in _slices_of(file, header)]
 
@@ -98,7 +103,9 @@ def _arrange(slices: list[_Slice], name: str) -> tuple[Grid, list[list[_Slice]]]
     size = (first.get("Columns"), first.get("Rows"))
     for part in slices:
         if (part.get("Columns"), part.get("Rows")) != size or not np.allclose(
-            np.r_[part.vector("ImageOrientationPatient"), part.vector("PixelSpacing")], np.r_[directions, spacing], atol=1e-3
+            np.r_[part.vector("ImageOrientationPatient"), part.vector("PixelSpacing")],
+            np.r_[directions, spacing],
+            atol=1e-3,
         ):
             raise InputError(f"{name}: its slices differ in size or direction, so they are not one volume.")
     normal = np.cross(directions[:3], directions[3:])
@@ -112,7 +119,11 @@ def _arrange(slices: list[_Slice], name: str) -> tuple[Grid, list[list[_Slice]]]
         raise InputError(f"{name}: several slices share a position and a time, so their order is unknown.")
 
     positions = positions[starts]
-    step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else normal * float(first.get("SliceThickness", 1))
+    step = (
+        (positions[-1] - positions[0]) / (len(places) - 1)
+        if len(places) > 1
+        else normal * float(first.get("SliceThickness", 1))
+    )
     if np.abs(positions - positions[0] - np.arange(len(places))[:, None] * step).max() > 0.1 * np.linalg.norm(step):
         raise InputError(f"{name}: its slices are unevenly spaced, so some are probably missing.")
     matrix = np.eye(4)

@@ -86,5 +86,7 @@ def write_itk(path: Path, image: Image) -> None:
 
 def matrix_of(transform: sitk.Transform) -> np.ndarray:
     """A linear 3D transform as a matrix between our world points."""
-    origin, *ends = (np.array(transform.TransformPoint(point.tolist())) for point in np.vstack([np.zeros(3), np.eye(3)]))
+    origin, *ends = (
+        np.array(transform.TransformPoint(point.tolist())) for point in np.vstack([np.zeros(3), np.eye(3)])
+    )
     return FLIP @ np.vstack([np.column_stack([*(ends - origin), origin]), [0, 0, 0, 1]]) @ FLIP

@@ -39,7 +39,9 @@ def _geometry(source: Any, name: str, orientation: str | None) -> tuple[Grid, li
     header = source.header
     if isinstance(header, nib.Nifti1Header):
         if header["sform_code"] and header["qform_code"] and not np.allclose(header.get_qform(), matrix, atol=0.01):
-            notes.append(f"{name}: the sform and the qform differ. The sform was used; ITK and ANTs may read the qform.")
+            notes.append(
+                f"{name}: the sform and the qform differ. The sform was used; ITK and ANTs may read the qform."
+            )
         matrix = np.diag([_MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)] * 3 + [1.0]) @ matrix
     return checked_grid(name, shape, matrix), notes
 
@@ -56,7 +58,9 @@ def _stream(proxy: ArrayProxy, name: str, shape: tuple[int, ...], count: int) ->
             for start in range(0, len(raw), _READ_BYTES):
                 part = raw[start : start + _READ_BYTES]
                 if file.readinto(part) != len(part):
-                    raise InputError(f"{name}: the file is truncated: it ends before the image that its header describes.")
+                    raise InputError(
+                        f"{name}: the file is truncated: it ends before the image that its header describes."
+                    )
             yield _scaled(frame.T, float(proxy.slope), float(proxy.inter), name)
         file.read(_READ_BYTES)  # gzip checks its sum at the end
 
@@ -66,7 +70,9 @@ def _scaled(stored: np.ndarray, slope: float, intercept: float, name: str) -> np
         return stored.astype(stored.dtype.newbyteorder("="), copy=False)
     values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
     if slope < 0 and -np.nanmin(values) > np.nanmax(values):
-        raise InputError(f"{name}: the header's scale factor of {slope:.4g} makes the head negative; correct the header.")
+        raise InputError(
+            f"{name}: the header's scale factor of {slope:.4g} makes the head negative; correct the header."
+        )
     return values
 
 

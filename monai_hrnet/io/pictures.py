@@ -32,7 +32,9 @@ def _through_pillow(path: Path) -> np.ndarray:
 
             return imagecodecs.png_decode(path.read_bytes())
         picture = PIL.ImageOps.exif_transpose(file)
-        return np.asarray(picture if picture.mode in _PILLOW_MODES else picture.convert("L" if file.mode == "1" else "RGB"))
+        return np.asarray(
+            picture if picture.mode in _PILLOW_MODES else picture.convert("L" if file.mode == "1" else "RGB")
+        )
 
 
 def _read_tiff(path: Path) -> Image:
@@ -77,4 +79,6 @@ def write_picture(path: Path, image: Image) -> None:
         import tifffile
 
         photometric = "rgb" if image.frame_count in (3, 4) else "minisblack"
-        tifffile.imwrite(path, pixels, photometric=photometric, planarconfig="contig", extratags=image.geo_tags, metadata=None)
+        tifffile.imwrite(
+            path, pixels, photometric=photometric, planarconfig="contig", extratags=image.geo_tags, metadata=None
+        )

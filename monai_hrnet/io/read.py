@@ -16,6 +16,11 @@ from monai_hrnet.io.space import orientation_axes
 from monai_hrnet.io.tensors import from_metatensor
 
 
+def paths_among(*sources: Any) -> tuple[Path, ...]:
+    names = (source.get_filename() if hasattr(source, "get_filename") else source for source in sources)
+    return tuple(Path(name) for name in names if isinstance(name, str | os.PathLike))
+
+
 def _read_file(path: Path, orientation: str | None) -> Image:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
@@ -66,4 +71,6 @@ def read_image(source: Any, orientation: str | None = None, role: str = "image")
         from monai_hrnet.io.itk import from_simpleitk
 
         return from_simpleitk(source, name)
-    raise UsageError(f"{name} is a {type(source).__name__}; give a path, a MetaTensor, or a nibabel or SimpleITK image.")
+    raise UsageError(
+        f"{name} is a {type(source).__name__}; give a path, a MetaTensor, or a nibabel or SimpleITK image."
+    )

@@ -29,7 +29,11 @@ def _inherited(image_path: Path) -> list[Path]:
     folders = list(image_path.absolute().parents)[:4]
     depth = next((i for i, folder in enumerate(folders) if (folder / "dataset_description.json").exists()), -1)
     parts = stem(image_path).split("_")
-    found = [path for folder in folders[: depth + 1][::-1] for path in sorted(folder.glob("*.json"), key=lambda p: len(p.name))]
+    found = [
+        path
+        for folder in folders[: depth + 1][::-1]
+        for path in sorted(folder.glob("*.json"), key=lambda p: len(p.name))
+    ]
     return [path for path in found if path.stem.split("_")[-1] == parts[-1] and set(path.stem.split("_")) <= set(parts)]
 
 

@@ -41,7 +41,9 @@ def from_metatensor(tensor: Any, name: str, orientation: str | None) -> Image:
     loaded = np.array_equal(np.asarray(meta.get("original_affine", ())), affine)
     unoriented = "sizeof_hdr" in meta and not (meta.get("sform_code", 0) or meta.get("qform_code", 0))
     if loaded and unoriented and min(values.shape[1:]) > 1 and values.ndim == 4:
-        matrix = stated_orientation(name, orientation, values.shape[1:], np.linalg.norm(matrix[:3, :3], axis=0).tolist())
+        matrix = stated_orientation(
+            name, orientation, values.shape[1:], np.linalg.norm(matrix[:3, :3], axis=0).tolist()
+        )
     grid = checked_grid(name, values.shape[1:], matrix)
     return Image.from_frames(name, grid, values.reshape(-1, *grid.shape))
 
@@ -51,6 +53,10 @@ def to_metatensor(image: Image) -> "MetaTensor":
 
     values = np.stack([frame.T for frame in image.frames()]) if image.frame_count > 1 else next(image.frames()).T[None]
     tensor = torch.from_numpy(values.astype(np.int32) if values.dtype == np.uint16 else values).permute(0, 3, 2, 1)
-    affine = np.eye(4) if image.is_picture and image.grid.matches(picture_grid(*image.grid.shape[:2])) else image.grid.voxel_to_world
+    affine = (
+        np.eye(4)
+        if image.is_picture and image.grid.matches(picture_grid(*image.grid.shape[:2]))
+        else image.grid.voxel_to_world
+    )
     tensor = tensor[..., 0] if image.grid.dimensions == 2 else tensor
     return MetaTensor(tensor, affine=torch.tensor(affine), meta={"original_channel_dim": 0})

@@ -43,7 +43,9 @@ def write_image(path: Path, image: Image) -> None:
         elif kind == ".mgz":
             values = np.stack(list(image.frames()), -1)
             values = values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
-            nib.MGHImage(values if image.frame_count > 1 else values[..., 0], image.grid.voxel_to_world).to_filename(partial)
+            nib.MGHImage(values if image.frame_count > 1 else values[..., 0], image.grid.voxel_to_world).to_filename(
+                partial
+            )
         else:
             from monai_hrnet.io.itk import write_itk
 

@@ -15,7 +15,15 @@ class Encoding:
     private: list[Tensor] = field(default_factory=list)
     bases: list[Tensor] = field(default_factory=list)
 
-    def select(self, index: Tensor | slice) -> "Encoding":
+    @staticmethod
+    def join(batches: Sequence["Encoding"]) -> "Encoding":
+        """One batch from several, for inference."""
+        features = [torch.cat(scale) for scale in zip(*(batch.features for batch in batches), strict=True)]
+        return Encoding(
+            features, [], [torch.cat(scale) for scale in zip(*(batch.bases for batch in batches), strict=True)]
+        )
+
+    def select(self, index: Tensor) -> "Encoding":
         """Picks or repeats items of the batch, for inference."""
         return Encoding([part[index] for part in self.features], [], [basis[index] for basis in self.bases])
 

@@ -99,7 +99,14 @@ class SolvedHead(_FittedHead):
     def measure(self, fixed: Tensor, warped: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         down, across = small_gradients((fixed + warped) / 2)
         residual = fixed - warped
-        pairs = [(down, down), (down, across), (across, across), (down, residual), (across, residual), (residual, residual)]
+        pairs = [
+            (down, down),
+            (down, across),
+            (across, across),
+            (down, residual),
+            (across, residual),
+            (residual, residual),
+        ]
         dd, da, aa, dr, ar, rr = ((first * second).sum(1, keepdim=True) for first, second in pairs)
         damping = self.log_damping.exp() + 1e-3 * (dd + aa)
         dd, aa = dd + damping, aa + damping
@@ -121,7 +128,9 @@ class MatchedHead(_FittedHead):
         y, x = cells.chunk(2, 1)
         distance = (y.mT - y).square() + (x.mT - x).square()
         query, key = (unit_length(part.flatten(2)) for part in (fixed, warped))
-        scores = torch.baddbmm((-self.log_locality.exp() * distance).clamp_min(-30), query.mT * self.log_sharpness.exp(), key)
+        scores = torch.baddbmm(
+            (-self.log_locality.exp() * distance).clamp_min(-30), query.mT * self.log_sharpness.exp(), key
+        )
         moments = torch.cat([y, x, y * y, y * x, x * x], 1) @ scores.softmax(2).mT
         mean_y, mean_x, yy, yx, xx = moments.chunk(5, 1)
         yy, yx, xx = yy - mean_y * mean_y + 0.1, yx - mean_y * mean_x, xx - mean_x * mean_x + 0.1

@@ -10,7 +10,9 @@ FIXED, MOVING = 0, 1
 class ModalityConv(nn.Module):
     """A shared convolution, then the modality's own batch norm. Without `msbn` the norm is shared too."""
 
-    def __init__(self, in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1, msbn: bool = True) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1, msbn: bool = True
+    ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(in_channels, out_channels, kernel, stride, (kernel - 1) // 2, bias=False)
         self.norms = nn.ModuleList(nn.BatchNorm2d(out_channels) for _ in range(2 if msbn else 1))

@@ -43,20 +43,29 @@ def _resampled(volume: np.ndarray, source: Grid, target: Grid, matrix: np.ndarra
     return Resampler(Mapping(np.eye(4) if matrix is None else matrix), source, target)(volume)[0]
 
 
-def scan_pet(activity: np.ndarray, truth: np.ndarray) -> Image:
-    """Activity on `ACTIVITY_GRID`, moved by `truth`, on a scanner's grid of 2×2×2.4 mm."""
-    grid = upright_grid(move_points(truth, np.array([0.0, 0.0, -15.0])), _PET_SHAPE, _PET_SPACING_MM)
-    return Image.from_frames("the simulated PET", grid, [_resampled(activity, ACTIVITY_GRID, grid, np.linalg.inv(truth))])
+def scan_pet(
+    activity: np.ndarray, truth: np.ndarray, source: Grid = ACTIVITY_GRID, brain_centre: np.ndarray | float = 0
+) -> Image:
+    """Activity moved by `truth`, on a scanner's grid of 2×2×2.4 mm."""
+    grid = upright_grid(move_points(truth, brain_centre + np.array([0.0, 0.0, -15.0])), _PET_SHAPE, _PET_SPACING_MM)
+    return Image.from_frames("the simulated PET", grid, [_resampled(activity, source, grid, np.linalg.inv(truth))])
 
 
 def volume_case(
-    head: Head, seed: int, protocol: str = "usual", tracer: str = "fdg", foci: bool = False, mri: np.ndarray | None = None
+    head: Head,
+    seed: int,
+    protocol: str = "usual",
+    tracer: str = "fdg",
+    foci: bool = False,
+    mri: np.ndarray | None = None,
 ) -> VolumeCase:
     """A 256³ MRI, by default the head's T1, and a PET moved by one draw of `protocol`."""
     random = np.random.RandomState(seed)
     truth = draw_rigid_motion(random, protocol, np.zeros(3))
     pet = scan_pet(simulate_pet(head.tissue, random, tracer, foci=foci), truth)
-    fixed = Image.from_frames("the simulated MRI", _MRI_GRID, [_resampled(head.t1 if mri is None else mri, HEAD_GRID, _MRI_GRID)])
+    fixed = Image.from_frames(
+        "the simulated MRI", _MRI_GRID, [_resampled(head.t1 if mri is None else mri, HEAD_GRID, _MRI_GRID)]
+    )
     brain = move_points(HEAD_GRID.voxel_to_world, 4.0 * np.argwhere(is_brain(head.tissue[::4, ::4, ::4])).T)
     return VolumeCase(fixed, pet, truth, brain)
 
@@ -70,6 +79,9 @@ def aligned_slices(head: Head, seed: int) -> list[tuple[np.ndarray, np.ndarray]]
         for position in positions:
             shape = tuple(1 if other == axis else 256 for other in range(3))
             grid = upright_grid(position * np.eye(3)[axis], shape, 0.875)
-            mri, pet = (np.rot90(_resampled(*source, grid).squeeze()) for source in ((head.t1, HEAD_GRID), (activity, ACTIVITY_GRID)))
+            mri, pet = (
+                np.rot90(_resampled(*source, grid).squeeze())
+                for source in ((head.t1, HEAD_GRID), (activity, ACTIVITY_GRID))
+            )
             pairs.append((mri.round().astype(np.uint8), pet.clip(0, 255).round().astype(np.uint8)))
     return pairs

@@ -17,7 +17,9 @@ def smooth_noise(random: np.random.RandomState, shape: Sequence[int], scale: flo
     return (first @ (second @ (values @ third.T)).reshape(len(values), -1)).reshape(shape)
 
 
-def ellipsoid(shape: Sequence[int], centre: Sequence[float] | np.ndarray, radii: Sequence[float] | np.ndarray) -> np.ndarray:
+def ellipsoid(
+    shape: Sequence[int], centre: Sequence[float] | np.ndarray, radii: Sequence[float] | np.ndarray
+) -> np.ndarray:
     """The squared distance from `centre`, in units of `radii`: under 1 inside."""
     x, y, z = (
         np.square((np.arange(size) - middle) / radius).astype(np.float32)

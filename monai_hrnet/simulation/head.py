@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, SHAPE, T1_WHITE, Anatomy, Tissue, is_brain
 from monai_hrnet.geometry.filters import blur
+from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, SHAPE, T1_WHITE, Anatomy, Tissue, is_brain
 from monai_hrnet.simulation.fields import ellipsoid, smooth_noise
 
 T1_LEVELS = np.array([0, T1_WHITE, 68, 72, 92, 84, 102, 70, 102, 22, 22, 65, 12, 62, 170, 28], np.uint8)
@@ -23,7 +23,9 @@ def _face_and_neck(anatomy: Anatomy, random: np.random.RandomState) -> np.ndarra
     """Blobs of muscle, fat, bone and air: the network should learn to ignore them, not to recognise them."""
 
     def part(centre: tuple[float, ...], radii: tuple[float, ...]) -> np.ndarray:
-        return ellipsoid(SHAPE, BRAIN_CENTRE + centre + random.uniform(-6, 6, 3) * (0.2, 1, 1), radii * random.uniform(0.88, 1.15, 3))
+        return ellipsoid(
+            SHAPE, BRAIN_CENTRE + centre + random.uniform(-6, 6, 3) * (0.2, 1, 1), radii * random.uniform(0.88, 1.15, 3)
+        )
 
     outline = np.minimum(part((0, 42, -68), (66, 60, 78)), part((0, -14, -130), (62, 64, 135)))
     blobs = smooth_noise(random, SHAPE, random.uniform(7, 16)) + 0.6 * smooth_noise(random, SHAPE, 3.5)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from monai_hrnet.errors import UsageError
-from monai_hrnet.simulation.anatomy import Tissue, is_brain
 from monai_hrnet.geometry.filters import FWHM_PER_SIGMA, blur, shrink
+from monai_hrnet.simulation.anatomy import Tissue, is_brain
 from monai_hrnet.simulation.fields import ellipsoid, smooth_noise
 
 # Ranges of uptake for white matter, cortex, cerebellum, thalamus, striatum, pallidum, limbic grey and brainstem,
@@ -42,7 +42,9 @@ def _add_foci(activity: np.ndarray, tissue: np.ndarray, voxel_mm: float, random:
         places = np.flatnonzero(region)
         for place in random.choice(places, count) if len(places) else ():
             radii = random.uniform(6, 32 if inside else 24) * random.uniform(0.6, 1.4, 3) / voxel_mm
-            bump = np.maximum(1 - ellipsoid(tissue.shape, np.array(np.unravel_index(place, tissue.shape)), radii) ** 2, 0)
+            bump = np.maximum(
+                1 - ellipsoid(tissue.shape, np.array(np.unravel_index(place, tissue.shape)), radii) ** 2, 0
+            )
             if inside:
                 activity *= 1 + bump * brain * np.float32(random.uniform(-0.85, 0.7))
             else:

@@ -9,13 +9,13 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from monai_hrnet.geometry.filters import blur
 from monai_hrnet.geometry.flows import pixel_grid, resize_field, sample
 from monai_hrnet.geometry.misalignment import Misalignment
+from monai_hrnet.geometry.resample import read_points
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.intensity.unmap import unmap_colours
 from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, is_brain
-from monai_hrnet.geometry.filters import blur
-from monai_hrnet.geometry.resample import read_points
 from monai_hrnet.simulation.fields import pick
 from monai_hrnet.simulation.head import Head
 from monai_hrnet.simulation.mri import CONTRAST_SHARES, simulate_mri
@@ -117,7 +117,7 @@ def draw_slice_pair(
         return torch.cat([points - (size - 1) / 2, torch.zeros_like(points[:, :1])], 1)
 
     fixed_points = lifted(grid) + bend
-    while True:
+    for _ in range(100):
         centre, axes = (part.astype(np.float32) for part in _draw_plane(random, size))
         mask = read(scans.brain, 2, fixed_points)
         if mask.mean() > 0.025:

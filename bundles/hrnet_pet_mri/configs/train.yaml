@@ -1,14 +1,22 @@
-bundle_root: bundles/hrnet_pet_mri
+# python -m monai.bundle run --config_file configs/train.yaml --dataset_dir DATA --output_dir DIR
+# DIR becomes a bundle. The same command resumes a stopped run, and torchrun shares it between processes.
 dataset_dir: data
 output_dir: runs/hrnet_pet_mri
-device: cpu
+task: pet-mri
 subjects: [sub-0002, sub-0003, sub-0006, sub-0007]
-initial_weights: null
+validation_dir: $@dataset_dir + '/pet_mri/val'
 epochs: 64
 steps_per_epoch: 250
 batch_size: 12
 learning_rate: 0.006
+initial_weights: null
 seed: 0
+device: cpu
+num_workers: 0
+
+bundle_root:
+  _target_: monai_hrnet.bundles.locate.running_bundle
+  name: hrnet_pet_mri
 architecture:
   _target_: monai_hrnet.bundles.networks.read_architecture
   bundle_root: "@bundle_root"
@@ -35,6 +43,13 @@ train:
     inferer: "@train::inferer"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
+  handlers:
+    - _target_: monai_hrnet.engines.handlers.EpochValidation
+      network: "@network_def"
+      folder: "@validation_dir"
+      content: pet
+    - _target_: monai_hrnet.engines.handlers.CurveWriter
+      folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer
     objective: "@train::objective"
@@ -44,7 +59,20 @@ train:
     max_epochs: "@epochs"
     checkpoint: $@output_dir + '/checkpoint.pt'
     device: "@device"
+    num_workers: "@num_workers"
+    train_handlers: "@train::handlers"
+write_bundle:
+  _target_: monai_hrnet.bundles.trained.write_trained_bundle
+  _mode_: callable
+  network: "@network_def"
+  architecture: "@architecture"
+  source: "@bundle_root"
+  folder: "@output_dir"
+  data: "@dataset_dir"
+  initial_weights: "@initial_weights"
+  task: "@task"
 initialize:
   - $torch.manual_seed(@seed)
 run:
   - $@train::trainer.run()
+  - $@write_bundle()

@@ -49,9 +49,7 @@ def forward(
 
 
 @_kernel
-def _advance(
-    u: np.ndarray, delta: np.ndarray, a: np.ndarray, b: np.ndarray, h: np.ndarray, decay: np.ndarray
-) -> None:
+def _advance(u: np.ndarray, delta: np.ndarray, a: np.ndarray, b: np.ndarray, h: np.ndarray, decay: np.ndarray) -> None:
     """Fills h[1:] and `decay` for one chunk, from h[0]."""
     for t in range(len(u)):
         before, after, decay_t, u_t, delta_t = h[t], h[t + 1], decay[t], u[t], delta[t]

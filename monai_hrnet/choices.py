@@ -1,0 +1,14 @@
+"""The values that options take. This imports nothing, so that `--help` is quick."""
+
+TRANSFORMS = ("rigid", "affine", "hybrid")
+PLANES = ("sagittal", "coronal", "axial")  # in the order of the world axes that they are normal to
+FUSION_METHODS = ("cddfuse", "max", "mean")
+BUNDLE_OF_TASK = {
+    "pet-mri": "hrnet_pet_mri",
+    "rgb-nir": "hrnet_rgb",
+    "rgb-tir": "hrnet_rgb",
+    "rgb-ir": "hrnet_rgb",
+    "rgb-sar": "hrnet_rgb",
+}
+FUSION_BUNDLE = "cddfuse_pet_mri"
+BUNDLES = (*dict.fromkeys(BUNDLE_OF_TASK.values()), FUSION_BUNDLE)

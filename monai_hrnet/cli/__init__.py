@@ -1,0 +1,1 @@
+"""The `monai-hrnet` command. Each command imports what it needs when it runs."""

@@ -1,0 +1,151 @@
+"""Commands that register, and that use a result."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monai_hrnet.choices import FUSION_METHODS
+from monai_hrnet.cli import options
+from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT, UsageError
+
+if TYPE_CHECKING:
+    from monai_hrnet.quality.verdict import Quality
+
+Fixed = Annotated[Path, typer.Argument(help="The MRI, or other fixed image: a file or a DICOM folder.")]
+
+
+def say_notes(notes: list[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
+
+
+def stop_if_suspect(quality: "Quality") -> None:
+    if not quality.is_good:
+        typer.echo(f"suspect: {' '.join(quality.reasons)}", err=True)
+        raise typer.Exit(EXIT_SUSPECT)
+
+
+def register(
+    fixed: Fixed,
+    moving: Annotated[Path, typer.Argument(help="The PET, or other image to move.")],
+    output: options.OutputFolder,
+    transform: options.TransformKind = None,
+    plane: options.Plane = None,
+    fuse: Annotated[bool, typer.Option("--fuse", help="Also fuse the aligned pair.")] = False,
+    task: options.Task = "pet-mri",
+    bundle: options.Bundle = None,
+    palette: options.Palette = None,
+    orientation: options.Orientation = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Align MOVING with FIXED, and judge the result."""
+    from monai_hrnet.pipeline.fusion import Fuser
+    from monai_hrnet.pipeline.registration import Registrar
+
+    registrar = Registrar(transform, task, bundle, plane, orientation, device)
+    fuser = Fuser(palette=palette, device=device) if fuse else None
+    quality = registrar.into_folder(fixed, moving, output, overwrite, fuser).quality
+    say_notes(quality["notes"])
+    typer.echo(f"{quality.verdict} ({quality['method']}): see {output / 'report.html'}")
+    stop_if_suspect(quality)
+
+
+def apply(
+    result: options.ResultFolder,
+    source: Annotated[
+        Path, typer.Argument(metavar="IMAGE|POINTS.csv", help="An image, or a CSV of x, y and z in RAS mm.")
+    ],
+    output: options.OutputFile,
+    inverse: Annotated[
+        bool, typer.Option("--inverse", help="From the fixed (MRI) space to the moving (PET) space.")
+    ] = False,
+    labels: Annotated[
+        bool | None, typer.Option(help="Keep a label map's integers. By default such a volume is recognised.")
+    ] = None,
+    orientation: options.Orientation = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Carry an image, a label map or points from the moving space to the fixed one, or back."""
+    from monai_hrnet.pipeline.apply import apply_to_file
+    from monai_hrnet.pipeline.folder import load_result
+
+    saved = load_result(result)
+    say_notes(apply_to_file(saved, source, output, inverse, labels, orientation, overwrite))
+    stop_if_suspect(saved.quality)
+
+
+def regions(
+    result: options.ResultFolder,
+    labels: Annotated[Path, typer.Argument(help="A label map in the MRI's space.")],
+    output: options.OutputFile,
+    reference: Annotated[list[str] | None, typer.Option(metavar="LABELS", help="For SUVR, such as 8,47.")] = None,
+    orientation: options.Orientation = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write each label's uptake and coverage, frame by frame, measured on the PET's own grid."""
+    from monai_hrnet.io.tables import write_table
+    from monai_hrnet.pipeline.folder import load_result
+    from monai_hrnet.pipeline.regions import COLUMNS, regional_uptake
+
+    try:
+        reference_labels = [int(label) for label in ",".join(reference or []).replace(",", " ").split()]
+    except ValueError:
+        raise UsageError(f"--reference takes label numbers such as 8,47, not {','.join(reference or [])!r}.") from None
+    saved = load_result(result)
+    saved.check_output(output, [labels], overwrite)
+    write_table(output, COLUMNS, regional_uptake(saved, labels, reference_labels, orientation))
+    stop_if_suspect(saved.quality)
+
+
+def batch(
+    study: Annotated[
+        Path, typer.Argument(metavar="PAIRS.csv|BIDS_DIR", help="A CSV has fixed, moving and perhaps id.")
+    ],
+    output: options.OutputFolder,
+    transform: options.TransformKind = None,
+    plane: options.Plane = None,
+    task: options.Task = "pet-mri",
+    bundle: options.Bundle = None,
+    orientation: options.Orientation = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Register a whole study. A rerun does only what is missing."""
+    from monai_hrnet.pipeline.registration import Registrar
+    from monai_hrnet.processes import is_first_process
+    from monai_hrnet.study.batch import INDEX, run_batch
+
+    rows = run_batch(study, output, Registrar(transform, task, bundle, plane, orientation, device), overwrite)
+    if not is_first_process():
+        return
+    for row in (row for row in rows if row["status"] != "good"):
+        typer.echo(f"{row['status']}: {row['id']}: {row['reason']}", err=True)
+    counts = Counter(row["status"] for row in rows)
+    typer.echo(f"{counts['good']} good, {counts['suspect']} suspect, {counts['failed']} failed: see {output / INDEX}")
+    raise typer.Exit(EXIT_FAILED if counts["failed"] else EXIT_SUSPECT if counts["suspect"] else 0)
+
+
+def fuse(
+    fixed: Fixed,
+    registered: Annotated[Path, typer.Argument(help="The PET, on the same grid.")],
+    output: options.OutputFolder,
+    method: Annotated[
+        str, typer.Option(metavar="|".join(FUSION_METHODS), help="The network, or a baseline.")
+    ] = "cddfuse",
+    weights: options.Weights = None,
+    bundle: options.Bundle = None,
+    palette: options.Palette = None,
+    orientation: options.Orientation = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fuse two aligned images, and score the fusion."""
+    from monai_hrnet.pipeline.fusion import Fuser
+
+    fusion = Fuser(method, weights, bundle, palette, orientation, device).into_folder(
+        fixed, registered, output, overwrite
+    )
+    typer.echo(", ".join(f"{name} {value:.4g}" for name, value in fusion.scores.items()))

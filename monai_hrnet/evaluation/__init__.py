@@ -1,0 +1,1 @@
+"""Misaligns aligned pairs by a protocol, and measures what a method makes of them."""

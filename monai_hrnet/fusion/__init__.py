@@ -1,0 +1,1 @@
+"""Fusion of aligned images, and its scores."""

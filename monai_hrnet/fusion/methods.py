@@ -1,0 +1,48 @@
+"""Fuses stacks of grey slices."""
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from monai_hrnet.networks.cddfuse import AttentionTape, CDDFuse
+
+_MARGIN = 16  # more than the narrow network sees around a pixel
+_ATTENTION_SLICES = 8
+
+
+def _with_network(network: CDDFuse, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    device = next(network.parameters()).device
+
+    def run(index: np.ndarray | slice, tape: AttentionTape | None, box: tuple[slice, ...] = ()) -> np.ndarray:
+        pair = np.stack([first[index][:, *box], second[index][:, *box]], 1)
+        return network(torch.from_numpy(pair).to(device) / 255, tape)[:, 0].cpu().numpy() * 255
+
+    if len(first) == 1:
+        return run(slice(1), None)
+    filled = np.flatnonzero(first.any((1, 2)) | second.any((1, 2)))
+    tape, fused = AttentionTape(), np.zeros(first.shape, np.float32)
+    run(filled[np.linspace(0, len(filled) - 1, _ATTENTION_SLICES + 2).astype(int)[1:-1]], tape)
+    for n in tqdm(filled, "Fusing", unit="slice", leave=False, disable=None, delay=1):
+        # With attention fixed the network is local, so the empty margins needn't be run.
+        used = (first[n] | second[n]) > 0
+        spans = (np.flatnonzero(used.any(1)), np.flatnonzero(used.any(0)))
+        box = tuple(
+            slice(max(span[0] // _MARGIN - 1, 0) * _MARGIN, (span[-1] // _MARGIN + 2) * _MARGIN) for span in spans
+        )
+        tape.rewind()
+        fused[n][box] = run(slice(n, n + 1), tape, box)[0]
+    return fused
+
+
+def fuse_slices(first: np.ndarray, second: np.ndarray, method: str | CDDFuse, stretch: bool = False) -> np.ndarray:
+    """uint8 (slices, h, w), by `max`, `mean` or a network. `stretch` spreads the whole stack over 0..255."""
+    if method == "max":
+        return np.maximum(first, second)
+    if isinstance(method, str):
+        return np.rint((first.astype(np.float32) + second) / 2).astype(np.uint8)
+    with torch.inference_mode():
+        fused = _with_network(method, first, second)
+    if stretch:
+        low = fused[fused > 0].min(initial=255)
+        fused = (fused - low).clip(0) * (255 / max(fused.max() - low, 1e-6))
+    return np.rint(fused).astype(np.uint8)

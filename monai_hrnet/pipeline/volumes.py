@@ -1,0 +1,142 @@
+"""Registers two volumes, and tries other ways while the result is suspect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from monai_hrnet.bundles.models import Model
+from monai_hrnet.choices import PLANES
+from monai_hrnet.geometry.grid import move_points
+from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.inferers.fields import align_slice_by_slice, merge_planes
+from monai_hrnet.inferers.head_scan import HeadScan, prepare_head
+from monai_hrnet.inferers.volumes import VolumeAligner
+from monai_hrnet.io.image import Image
+from monai_hrnet.quality.frames import frame_motion
+from monai_hrnet.quality.verdict import Quality, judge
+
+SWAPPED = (
+    "The images seem to be in the wrong order: give the MRI first and the PET second. "
+    "For the MRI on the PET's grid, use apply --inverse on that result."
+)
+_SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    mapping: Mapping
+    quality: Quality
+
+
+class _Search:
+    def __init__(self, model: Model, fixed: Image, moving: Image) -> None:
+        self.limits = model.limits["volume"]
+        self.aligner = VolumeAligner(model.network, prepare_head(fixed.reference, fixed.grid, is_pet=False))
+        self.moving: HeadScan = prepare_head(moving.reference, moving.grid, is_pet=True)
+
+    def examined(self, mapping: Mapping, method: str) -> _Attempt:
+        return _Attempt(mapping, judge(self.aligner.examine(self.moving, mapping), self.limits, method))
+
+    def finished(self, rough: Mapping, transform: str) -> _Attempt:
+        mapping, figures = self.aligner.finish(self.moving, rough, rigid=transform != "affine")
+        if transform == "hybrid":
+            return self.examined(merge_planes(self.aligner, self.moving, mapping.matrix), "hrnet")
+        return _Attempt(mapping, judge(figures, self.limits))
+
+    def from_start(self, start: np.ndarray, transform: str) -> _Attempt:
+        return self.finished(self.aligner.approach(self.moving, start)[0], transform)
+
+    def by_network(self, transform: str) -> _Attempt:
+        starts = self.aligner.starts(self.moving)
+        first = self.from_start(next(starts), transform)
+        if first.quality.is_good:
+            return first
+        rough = []
+        for start in starts:
+            rough.append(self.aligner.approach(self.moving, start))
+            if rough[-1][1].agreement > self.limits["agreement"]:
+                break
+        second = self.finished(max(rough, key=lambda pair: pair[1].agreement)[0], transform)
+        return max(
+            first, second, key=lambda attempt: (attempt.quality.is_good, attempt.quality["figures"]["agreement"])
+        )
+
+    def by_other_means(self, own: _Attempt, transform: str) -> _Attempt:
+        from monai_hrnet.quality.mutual_information import align_by_mutual_information, mutual_information
+
+        attempts = [own, self.examined(Mapping(np.eye(4)), "header")]
+        if classical := align_by_mutual_information(self.aligner.fixed, self.moving):
+            attempts.append(self.examined(classical, "mutual information"))
+            attempts.append(self.finished(classical, transform))
+            attempts[-1].quality["method"] = "hrnet from mutual information"
+        if passed := [attempt for attempt in attempts if attempt.quality.is_good]:
+            best = max(passed, key=lambda attempt: attempt.quality["figures"]["agreement"])
+        else:
+            best = max(
+                attempts, key=lambda attempt: mutual_information(self.aligner.fixed, self.moving, attempt.mapping)
+            )
+        best.quality["tried"] = [{key: a.quality[key] for key in ("method", "verdict", "reasons")} for a in attempts]
+        return best
+
+
+def _describe_motion(matrix: np.ndarray, centre: np.ndarray) -> dict[str, list[float]]:
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    turn = left @ right
+    angles = Rotation.from_matrix(turn * np.linalg.det(turn)).as_euler("xyz", degrees=True)
+    return {
+        "shift_mm": (move_points(matrix, centre) - centre).round(2).tolist(),
+        "rotation_deg": angles.round(2).tolist(),
+    }
+
+
+def _describe_cut(search: _Search, mapping: Mapping) -> list[str]:
+    brain = search.aligner.brain
+    missed = ~search.moving.canvas.grid.contains(mapping(brain))
+    if missed.mean() < 0.003:
+        return []
+    offsets = (brain[:, missed].T - brain.mean(1)) / (brain.std(1) + 1e-9)
+    # A slab that misses both ends has no mean direction, so the axis is that of the spread.
+    axis = int(np.abs(offsets).mean(0).argmax())
+    sides = [
+        side for side, sign in zip(_SIDES[axis], (-1, 1), strict=True) if (sign * offsets[:, axis] > 0).mean() > 0.1
+    ]
+    return [
+        f"The PET's field of view is cut: it misses about {max(missed.mean(), 0.01):.0%} of the brain, at the {' and '.join(sides)}."
+    ]
+
+
+def register_volumes(
+    model: Model, fixed: Image, moving: Image, transform: str, plane: str | None, fallback: bool
+) -> tuple[Mapping, Quality]:
+    search = _Search(model, fixed, moving)
+    aligner = search.aligner
+    if plane:
+        field = align_slice_by_slice(model.network, aligner.fixed, search.moving, PLANES.index(plane), transform)
+        attempt = search.examined(field, "hrnet")
+    else:
+        attempt = search.by_network(transform)
+    swapped = False
+    if not attempt.quality.is_good and fallback:
+        other = _Search(model, moving, fixed)
+        swapped = other.from_start(next(other.aligner.starts(other.moving)), "rigid").quality.is_good
+        if not plane:
+            attempt = search.by_other_means(attempt, transform)
+
+    mapping, quality = attempt.mapping, attempt.quality
+    if moving.frame_count > 1:
+        motion_mm, frames = frame_motion(aligner, moving, mapping)
+        quality.update(
+            judge(quality["figures"] | {"frame_motion_mm": motion_mm}, search.limits, quality["method"]), frames=frames
+        )
+        if skipped := sum(frame["offset_mm"] is None for frame in frames):
+            quality["notes"].append(
+                f"{skipped} of {len(frames)} frames have too few counts for their motion to be measured."
+            )
+    if swapped:
+        quality.update(verdict="suspect", reasons=[SWAPPED, *quality.reasons])
+    quality["notes"] += _describe_cut(search, mapping)
+    quality["centre_mm"] = aligner.fixed.centre.round(1).tolist()
+    if not plane:
+        quality["motion"] = _describe_motion(mapping.matrix, aligner.fixed.centre)
+    return mapping, quality

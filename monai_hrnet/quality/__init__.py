@@ -1,0 +1,1 @@
+"""Good or suspect, from evidence that needs no truth."""

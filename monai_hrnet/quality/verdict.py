@@ -1,0 +1,67 @@
+"""Holds evidence against a bundle's limits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    failure: str
+    is_floor: bool = False
+
+    def passes(self, value: float, limit: float) -> bool:
+        return value >= limit if self.is_floor else value <= limit
+
+
+CHECKS = {
+    "agreement": Check("Agreement of detail", "The images' details agree poorly ({:.2f}); they may not belong together, or one may be mirrored.", True),
+    "overlap": Check("Overlap", "Only {:.0%} of the fixed image's subject is covered by the moving image.", True),
+    "offset_mm": Check("Offset left (mm)", "The slices still ask for a move of {:.1f} mm."),
+    "recovery_mm": Check("Recovery from a nudge (mm)", "After a small nudge, the alignment settles {:.1f} mm away."),
+    "recovery_px": Check("Recovery from a nudge (px of 256)", "After a small nudge, the alignment settles {:.1f} px away."),
+    "residual_mm": Check("Residual of the 3D fit (mm)", "No one motion explains the slices: {:.1f} mm is left over."),
+    "plane_gap_mm": Check("Gap between planes (mm)", "The three planes disagree by {:.1f} mm."),
+    "size_gap_mm": Check("Gap in size (mm)", "The heads differ in size by {:.1f} mm; check the voxel sizes."),
+    "warp_px": Check("Non-linear part (px of 256)", "The images differ by a warp of {:.1f} px, too much to trust."),
+    "stretch": Check("Greatest stretch", "The result stretches the image {:.2f} times."),
+    "folding": Check("Folding", "The warp folds {:.1%} of the image."),
+    "frame_motion_mm": Check("Motion between frames (mm)", "The head moves {:.1f} mm between frames; correct the motion first."),
+}  # fmt: skip
+
+
+class Quality(dict[str, Any]):
+    """What `quality.json` holds: `verdict`, `reasons`, `method`, `figures`, `limits` and `notes`."""
+
+    @property
+    def verdict(self) -> str:
+        return self["verdict"]
+
+    @property
+    def reasons(self) -> list[str]:
+        return self["reasons"]
+
+    @property
+    def is_good(self) -> bool:
+        return self.verdict == "good"
+
+    @property
+    def doubt(self) -> float:
+        """The worst figure as a multiple of its limit; over 1 is suspect."""
+        pairs = [(self["figures"][name], limit, CHECKS[name].is_floor) for name, limit in self["limits"].items()]
+        # A rigid result's stretch is 1, and says nothing.
+        return max(limit / max(value, 1e-3) if floor else value / limit for value, limit, floor in pairs if value != 1)
+
+
+def judge(figures: Mapping[str, float], limits: Mapping[str, float], method: str = "hrnet") -> Quality:
+    limits = {name: limits[name] for name in CHECKS if name in figures and name in limits}
+    failed = [name for name, limit in limits.items() if not CHECKS[name].passes(figures[name], limit)]
+    return Quality(
+        verdict="suspect" if failed else "good",
+        reasons=[CHECKS[name].failure.format(figures[name]) for name in failed],
+        method=method,
+        figures={name: round(float(value), 4) for name, value in figures.items()},
+        limits=limits,
+        notes=[],
+    )

@@ -1,0 +1,49 @@
+"""`report.html` for one result."""
+
+from typing import Any
+
+import nibabel
+import numpy as np
+import torch
+
+from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.io.image import Image
+from monai_hrnet.quality.verdict import CHECKS, Quality
+from monai_hrnet.report.comparison import compare
+from monai_hrnet.report.pages import render
+from monai_hrnet.report.views import data_url
+from monai_hrnet.version import __version__
+
+
+def result_page(
+    fixed: Image,
+    moving: Image,
+    mapping: Mapping,
+    quality: Quality,
+    settings: dict[str, Any],
+    fusion: tuple[np.ndarray, dict[str, float]] | None = None,
+) -> str:
+    """`fusion` is the colour picture and the scores."""
+    centre = np.array(quality["centre_mm"]) if "centre_mm" in quality else None
+    is_pet = settings["content"] == "pet" and not settings["inverted"]
+    checks = [
+        (CHECKS[name], quality["figures"][name], limit, CHECKS[name].passes(quality["figures"][name], limit))
+        for name, limit in quality["limits"].items()
+    ]
+    return render(
+        "result.html",
+        quality=quality,
+        fixed=fixed,
+        moving=moving,
+        panels=compare(fixed, moving, mapping, is_pet, centre),
+        checks=checks,
+        fusion=fusion,
+        settings=settings,
+        versions={
+            "monai-hrnet": __version__,
+            "torch": torch.__version__,
+            "NumPy": np.__version__,
+            "nibabel": nibabel.__version__,
+        },
+        data_url=data_url,
+    )

@@ -1,0 +1,1 @@
+"""Many pairs at once, from a CSV or a BIDS folder."""
