@@ -36,7 +36,7 @@ def running_bundle(name: str) -> str:
     frame = inspect.currentframe()
     while frame := frame.f_back if frame else None:
         if str(frame.f_globals.get("__name__")).startswith("monai.bundle"):
-            configs = getattr(frame.f_locals.get("self"), "config_root_path", None)
+            configs = getattr(frame.f_locals.get("self"), "__dict__", {}).get("config_root_path")
             if files := frame.f_locals.get("config_file_"):
                 configs = Path(files[0] if isinstance(files, list | tuple) else files).parent
             if configs and (configs / "network.yaml").exists():

@@ -199,7 +199,13 @@ class PictureAligner:
         answers = self._first_passes([start @ about_centre(turn, np.zeros(3), self.window.centre) for turn in turns])
         return self._finish(self._settle(max(answers, key=lambda answer: answer.agreement)), transform, self.refine)
 
+    def fixed_is_smoother(self, mapping: Mapping) -> bool:
+        return self.matcher.is_smoother_than(self.canvas, self._flat(Mapping(mapping.matrix)))
+
+    def _flat(self, mapping: Mapping) -> Mapping:
+        return change_frames(mapping, np.linalg.inv(self.fixed.to_world), np.linalg.inv(self.moving.to_world))
+
     def examine(self, mapping: Mapping) -> dict[str, float]:
         """Evidence on a mapping from anywhere."""
-        flat = change_frames(mapping, np.linalg.inv(self.fixed.to_world), np.linalg.inv(self.moving.to_world))
+        flat = self._flat(mapping)
         return self._evidence(flat, self._probe(flat.matrix))

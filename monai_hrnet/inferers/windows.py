@@ -61,18 +61,25 @@ class Matches:
     agreement: np.ndarray
 
 
-def _agreement(fixed: Tensor, moving: Tensor, flow: Tensor, confidence: Tensor) -> Tensor:
+def _agreement(fixed: Tensor, moving: Tensor, flow: Tensor, weights: Tensor) -> Tensor:
     """Of the detail alone: any two heads agree in outline."""
-    shape = fixed.shape[2:]
-    weights = functional.adaptive_avg_pool2d(confidence, (shape[0], shape[1]))
-    pair = torch.cat([fixed, warp(moving, resize_flow(flow, shape), padding="border")], 1)
-    smooth = functional.avg_pool2d(functional.pad(pair, (1, 1, 1, 1), mode="replicate"), 3, stride=1)
-    first, second = (pair - smooth).chunk(2, 1)
+    pair = torch.cat([fixed, warp(moving, flow, padding="border")], 1)
+    rows = pair[..., :-2, :] + pair[..., 1:-1, :] + pair[..., 2:, :]
+    first, second = (9 * pair[..., 1:-1, 1:-1] - rows[..., :-2] - rows[..., 1:-1] - rows[..., 2:]).chunk(2, 1)
+    weights = weights[..., 1:-1, 1:-1]
     cross, own, other = (
         weighted_mean((a * b).sum(1, keepdim=True), weights)
         for a, b in ((first, second), (first, first), (second, second))
     )
     return cross / (own * other + 1e-20).sqrt()
+
+
+def _roughness(images: Tensor) -> float:
+    """Fine detail as a share of coarse detail."""
+    fine = images[:, :1]
+    medium, coarse = functional.avg_pool2d(fine, 2), functional.avg_pool2d(fine, 8)
+    small, large = (x.diff(2, dim=2).abs().mean() + x.diff(2, dim=3).abs().mean() for x in (medium, coarse))
+    return float(small / (large + 1e-9))
 
 
 class WindowMatcher:
@@ -84,10 +91,15 @@ class WindowMatcher:
         self.batch = _CPU_BATCH if self.device.type == "cpu" else 8 * _CPU_BATCH
         with torch.inference_mode():
             images = fixed.cut(windows, [IDENTITY] * len(windows)).to(self.device)
+            self.roughness = _roughness(images)
             self.encoding = Encoding.join([network.encode_fixed(part) for part in images.split(self.batch)])
         self.lattices = [window.resized((cells, cells, 1)) for window in windows]
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
         self.in_fixed = fixed.grid.contains(self.points)
+
+    def is_smoother_than(self, moving: Canvas, mapping: Mapping) -> bool:
+        """An MRI seldom is, beside a PET."""
+        return self.roughness < _roughness(moving.cut(self.windows, [mapping] * len(self.windows)))
 
     def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fixed = self.encoding.select(chosen)
@@ -95,7 +107,7 @@ class WindowMatcher:
         finest = self.network.hppm(fixed.features, moving.features)[0]
         shape = (self.cells, self.cells)
         confidence = functional.adaptive_avg_pool2d(finest.confidence, shape)
-        agreement = _agreement(fixed.features[1], moving.features[1], finest.flow, finest.confidence)
+        agreement = _agreement(fixed.features[0], moving.features[0], finest.flow, finest.confidence)
         return resize_flow(finest.flow, shape), confidence, agreement
 
     def match(self, moving: Canvas, mappings: Sequence[Mapping], chosen: Sequence[int]) -> Matches:

@@ -7,17 +7,14 @@ from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import Mapping
 from monai_hrnet.inferers.pictures import PictureAligner
 from monai_hrnet.io.image import Image
-from monai_hrnet.pipeline.volumes import SWAPPED
-from monai_hrnet.quality.verdict import Quality, judge
+from monai_hrnet.quality.verdict import Quality, check_order, judge
 
 
 def picture_aligner(model: Model, fixed: Image, moving: Image) -> PictureAligner:
     return PictureAligner(model.network, fixed, moving, model.content == "pet", model.refine)
 
 
-def register_pictures(
-    model: Model, fixed: Image, moving: Image, transform: str, fallback: bool
-) -> tuple[Mapping, Quality]:
+def register_pictures(model: Model, fixed: Image, moving: Image, transform: str) -> tuple[Mapping, Quality]:
     aligner, limits = picture_aligner(model, fixed, moving), model.limits["picture"]
     mapping, figures = aligner.register(transform)
     quality = judge(figures, limits)
@@ -25,9 +22,8 @@ def register_pictures(
         other_mapping, other_figures = aligner.search(transform)
         if other_figures["agreement"] > figures["agreement"]:
             mapping, quality = other_mapping, judge(other_figures, limits)
-    if not quality.is_good and fallback and model.content == "pet":
-        if judge(picture_aligner(model, moving, fixed).register(transform)[1], limits).is_good:
-            quality.reasons.insert(0, SWAPPED)
+    if model.content == "pet" and aligner.fixed_is_smoother(mapping):
+        check_order(quality, picture_aligner(model, moving, fixed).register(transform)[1]["agreement"], limits)
     if fixed.is_picture:
         shift = fixed.grid.world_to_voxel[:2, :3] @ (move_points(mapping.matrix, fixed.grid.centre) - fixed.grid.centre)
         (a, b), (c, d) = mapping.matrix[:2, :2]

@@ -66,7 +66,7 @@ class Registrar:
         if fixed.is_volume:
             mapping, quality = register_volumes(model, fixed, moving, settings["transform"], self.plane, self.fallback)
         else:
-            mapping, quality = register_pictures(model, fixed, moving, settings["transform"], self.fallback)
+            mapping, quality = register_pictures(model, fixed, moving, settings["transform"])
         quality["notes"] += fixed.notes + moving.notes
         return Result(fixed, moving, mapping, quality, settings, paths_among(fixed_source, moving_source))
 

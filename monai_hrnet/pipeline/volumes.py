@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from monai_hrnet.bundles.models import Model
 from monai_hrnet.choices import PLANES
+from monai_hrnet.geometry.fits import about_centre
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import Mapping
 from monai_hrnet.inferers.fields import align_slice_by_slice, merge_planes
@@ -14,40 +15,37 @@ from monai_hrnet.inferers.head_scan import HeadScan, prepare_head
 from monai_hrnet.inferers.volumes import VolumeAligner
 from monai_hrnet.io.image import Image
 from monai_hrnet.quality.frames import frame_motion
-from monai_hrnet.quality.verdict import Quality, judge
+from monai_hrnet.quality.verdict import Quality, check_order, judge
 
-SWAPPED = (
-    "The images seem to be in the wrong order: give the MRI first and the PET second. "
-    "For the MRI on the PET's grid, use apply --inverse on that result."
-)
+_PLAINLY_UNMIRRORED_MM = 1.0  # a residual below this saves the comparison
 _SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class Attempt:
     mapping: Mapping
     quality: Quality
 
 
-class _Search:
+class VolumeSearch:
     def __init__(self, model: Model, fixed: Image, moving: Image) -> None:
         self.limits = model.limits["volume"]
         self.aligner = VolumeAligner(model.network, prepare_head(fixed.reference, fixed.grid, is_pet=False))
         self.moving: HeadScan = prepare_head(moving.reference, moving.grid, is_pet=True)
 
-    def examined(self, mapping: Mapping, method: str) -> _Attempt:
-        return _Attempt(mapping, judge(self.aligner.examine(self.moving, mapping), self.limits, method))
+    def examined(self, mapping: Mapping, method: str) -> Attempt:
+        return Attempt(mapping, judge(self.aligner.examine(self.moving, mapping), self.limits, method))
 
-    def finished(self, rough: Mapping, transform: str) -> _Attempt:
+    def finished(self, rough: Mapping, transform: str) -> Attempt:
         mapping, figures = self.aligner.finish(self.moving, rough, rigid=transform != "affine")
         if transform == "hybrid":
             return self.examined(merge_planes(self.aligner, self.moving, mapping.matrix), "hrnet")
-        return _Attempt(mapping, judge(figures, self.limits))
+        return Attempt(mapping, judge(figures, self.limits))
 
-    def from_start(self, start: np.ndarray, transform: str) -> _Attempt:
+    def from_start(self, start: np.ndarray, transform: str) -> Attempt:
         return self.finished(self.aligner.approach(self.moving, start)[0], transform)
 
-    def by_network(self, transform: str) -> _Attempt:
+    def by_network(self, transform: str) -> Attempt:
         starts = self.aligner.starts(self.moving)
         first = self.from_start(next(starts), transform)
         if first.quality.is_good:
@@ -62,7 +60,17 @@ class _Search:
             first, second, key=lambda attempt: (attempt.quality.is_good, attempt.quality["figures"]["agreement"])
         )
 
-    def by_other_means(self, own: _Attempt, transform: str) -> _Attempt:
+    def fits_better_mirrored(self, attempt: Attempt) -> bool:
+        """A mirrored brain registers nearly as well as the real one, so only a comparison tells them apart."""
+        if attempt.quality["figures"]["residual_mm"] < _PLAINLY_UNMIRRORED_MM or attempt.mapping.residual:
+            return False
+        mirror = about_centre(np.diag([-1.0, 1, 1]), np.zeros(3), self.aligner.fixed.centre)
+        few = self.aligner.few
+        _, mirrored = self.aligner.settle(self.moving, Mapping(attempt.mapping.matrix @ mirror), few, 0.5, 6)
+        own = self.aligner.look(self.moving, attempt.mapping, few)
+        return mirrored.agreement > 1.08 * own.agreement and mirrored.residual_mm < own.residual_mm
+
+    def by_other_means(self, own: Attempt, transform: str) -> Attempt:
         from monai_hrnet.quality.mutual_information import align_by_mutual_information, mutual_information
 
         attempts = [own, self.examined(Mapping(np.eye(4)), "header")]
@@ -90,7 +98,7 @@ def _describe_motion(matrix: np.ndarray, centre: np.ndarray) -> dict[str, list[f
     }
 
 
-def _describe_cut(search: _Search, mapping: Mapping) -> list[str]:
+def _describe_cut(search: VolumeSearch, mapping: Mapping) -> list[str]:
     brain = search.aligner.brain
     missed = ~search.moving.canvas.grid.contains(mapping(brain))
     if missed.mean() < 0.003:
@@ -109,19 +117,15 @@ def _describe_cut(search: _Search, mapping: Mapping) -> list[str]:
 def register_volumes(
     model: Model, fixed: Image, moving: Image, transform: str, plane: str | None, fallback: bool
 ) -> tuple[Mapping, Quality]:
-    search = _Search(model, fixed, moving)
+    search = VolumeSearch(model, fixed, moving)
     aligner = search.aligner
     if plane:
         field = align_slice_by_slice(model.network, aligner.fixed, search.moving, PLANES.index(plane), transform)
         attempt = search.examined(field, "hrnet")
     else:
         attempt = search.by_network(transform)
-    swapped = False
-    if not attempt.quality.is_good and fallback:
-        other = _Search(model, moving, fixed)
-        swapped = other.from_start(next(other.aligner.starts(other.moving)), "rigid").quality.is_good
-        if not plane:
-            attempt = search.by_other_means(attempt, transform)
+    if not attempt.quality.is_good and fallback and not plane:
+        attempt = search.by_other_means(attempt, transform)
 
     mapping, quality = attempt.mapping, attempt.quality
     if moving.frame_count > 1:
@@ -133,8 +137,12 @@ def register_volumes(
             quality["notes"].append(
                 f"{skipped} of {len(frames)} frames have too few counts for their motion to be measured."
             )
-    if swapped:
-        quality.update(verdict="suspect", reasons=[SWAPPED, *quality.reasons])
+    if model.content == "pet" and aligner.matcher.is_smoother_than(search.moving.canvas, mapping):
+        other = VolumeSearch(model, moving, fixed)
+        _, last = other.aligner.settle(other.moving, Mapping(np.linalg.inv(mapping.matrix)), other.aligner.few, 0.5, 6)
+        check_order(quality, last.agreement, search.limits)
+    if search.fits_better_mirrored(attempt):
+        quality.mark_suspect("The PET fits better with left and right swapped; check the orientation in both headers.")
     quality["notes"] += _describe_cut(search, mapping)
     quality["centre_mm"] = aligner.fixed.centre.round(1).tolist()
     if not plane:

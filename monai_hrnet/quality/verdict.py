@@ -46,6 +46,9 @@ class Quality(dict[str, Any]):
     def is_good(self) -> bool:
         return self.verdict == "good"
 
+    def mark_suspect(self, reason: str) -> None:
+        self.update(verdict="suspect", reasons=[reason, *self.reasons])
+
     @property
     def doubt(self) -> float:
         """The worst figure as a multiple of its limit; over 1 is suspect."""
@@ -65,3 +68,12 @@ def judge(figures: Mapping[str, float], limits: Mapping[str, float], method: str
         limits=limits,
         notes=[],
     )
+
+
+def check_order(quality: Quality, swapped_agreement: float, limits: Mapping[str, float]) -> None:
+    """Makes a result suspect if its images agree better when they trade places."""
+    if swapped_agreement > max(quality["figures"]["agreement"], limits.get("agreement", 0)):
+        quality.mark_suspect(
+            "The images seem to be in the wrong order: give the MRI first and the PET second. "
+            "For the MRI on the PET's grid, use apply --inverse on that result."
+        )

@@ -26,7 +26,7 @@ class Panel:
     right: str = ""
 
 
-def _shown(image: Image, is_pet: bool) -> tuple[np.ndarray, Grid, tuple[float, float]]:
+def _shown(image: Image, is_pet: bool, percentile: float) -> tuple[np.ndarray, Grid, tuple[float, float]]:
     """float32 values, their grid and a display window."""
     values, grid = image.reference if not image.is_picture else None, image.grid
     if values is None:
@@ -36,15 +36,16 @@ def _shown(image: Image, is_pet: bool) -> tuple[np.ndarray, Grid, tuple[float, f
         shape = [max(2, round(side * min(1, _PICTURE_PX / max(grey.shape)))) for side in grey.shape]
         values = resize_image(torch.from_numpy(np.array(grey))[None, None], shape)[0].numpy().T
         grid = grid.resized(values.shape)
-    return values.astype(np.float32, copy=False), grid, display_window(values, 99.5)
+    return values.astype(np.float32, copy=False), grid, display_window(values, percentile)
 
 
 def compare(
     fixed: Image, moving: Image, mapping: Mapping, is_pet: bool, centre: np.ndarray | None = None
 ) -> list[Panel]:
     """One panel for a picture, or three for a volume."""
-    anatomy, anatomy_grid, (black, white) = _shown(fixed, False)
-    uptake, uptake_grid, (low, high) = _shown(moving, is_pet)
+    # Clipping the bright scalp lets the brain's own edges show.
+    anatomy, anatomy_grid, (black, white) = _shown(fixed, False, 88 if is_pet else 99.5)
+    uptake, uptake_grid, (low, high) = _shown(moving, is_pet, 99.95)
     unmoved = Mapping(np.eye(4))
     if fixed.is_volume:
         grids = view_grids(fixed.grid, fixed.grid.centre if centre is None else centre)

@@ -12,6 +12,7 @@ from monai_hrnet.geometry.mapping import Mapping, Resampler
 
 VIEW_PX = 400
 _VIEW_MM = 240.0
+_OFF_MIDLINE_MM = np.array([10.0, 0, 0])  # the sagittal view would otherwise lie between the hemispheres
 # The directions of each view's columns and rows, and what lies at its left and right. Left is on the left.
 VIEWS = {
     "Axial": ((1, 0, 0), (0, -1, 0), "L", "R"),
@@ -26,7 +27,7 @@ def view_grids(grid: Grid, centre: np.ndarray) -> list[Grid]:
     pixel = min(_VIEW_MM, np.ptp(grid.corners(), axis=1).max()) / VIEW_PX
     grids = []
     for across, down, *_ in VIEWS.values():
-        matrix = translation(centre)
+        matrix = translation(centre + _OFF_MIDLINE_MM * (across[0] == 0))
         matrix[:3, :3] = pixel * np.column_stack([across, down, np.cross(across, down)])
         grids.append(Grid((VIEW_PX, VIEW_PX, 1), matrix @ translation(np.array([1 - VIEW_PX, 1 - VIEW_PX, 0]) / 2)))
     return grids
@@ -54,7 +55,7 @@ def edges(picture: np.ndarray) -> np.ndarray:
     strength = np.hypot(down, across)
     peaks = [(strength >= np.roll(strength, 1, axis)) & (strength > np.roll(strength, -1, axis)) for axis in (0, 1)]
     ridge = np.where(np.abs(down) > np.abs(across), *peaks)
-    return ridge * (strength / (np.percentile(strength, 94) + 1e-9) - 0.3).clip(0, 1)
+    return ridge * (strength / (np.percentile(strength, 88) + 1e-9) - 0.25).clip(0, 1)
 
 
 def with_edges(colours: np.ndarray, lines: np.ndarray) -> np.ndarray:

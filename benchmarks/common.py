@@ -1,0 +1,74 @@
+"""What the benchmarks share: the data, simulated cases, and printing."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from monai_hrnet.evaluation.cases import ProtocolCases
+from monai_hrnet.geometry.grid import Grid, move_points, translation
+from monai_hrnet.io.image import Image
+from monai_hrnet.io.pictures import from_pixels
+from monai_hrnet.simulation.anatomy import load_anatomy
+from monai_hrnet.simulation.cases import VolumeCase, aligned_slices, volume_case
+from monai_hrnet.simulation.head import Head, add_lesion, real_head
+from monai_hrnet.simulation.pet import TRACERS
+
+DATA = Path(os.environ["MONAI_HRNET_DATA"])
+PALETTE = DATA / "pet_mri" / "pet_palette.csv"
+
+
+@cache
+def scanned_head(subject: str) -> Head:
+    return real_head(load_anatomy(DATA / "brains" / subject))
+
+
+def simulated_pairs(subject: str, seeds: Iterable[int]) -> list[tuple[Image, Image]]:
+    pairs = [pair for seed in seeds for pair in aligned_slices(scanned_head(subject), seed)]
+    return [(from_pixels(mri, f"{n}.png"), from_pixels(pet, f"{n}.png")) for n, (mri, pet) in enumerate(pairs)]
+
+
+def atlas_cases(split: str, protocol: str, **options: Any) -> ProtocolCases:
+    return ProtocolCases(DATA / "pet_mri" / split, "pet", protocol, PALETTE, **options)
+
+
+def hard_case(subject: str, seed: int) -> VolumeCase:
+    """A `wide` draw with any tracer and hot glands. Half have a lesion, a third a hot neck, and a third are cut."""
+    random, head = np.random.RandomState([seed, 1]), scanned_head(subject)
+    tissue = head.tissue.copy()
+    if random.rand() < 0.5:
+        add_lesion(tissue, random)
+    case = volume_case(Head(tissue, head.t1), seed, "wide", list(TRACERS)[seed % len(TRACERS)], foci=True)
+    values, grid, kind = case.pet.reference, case.pet.grid, random.randint(3)
+    if kind == 0:
+        values = np.pad(values, ((0, 0), (0, 0), (55, 0)))
+        grid = Grid(values.shape, grid.voxel_to_world @ translation(np.array([0, 0, -55])))
+        x, y, z = move_points(np.linalg.inv(case.truth), grid.points())
+        neck = (np.hypot(x, y + 10) < 55) & (z < -85) & (z > -235)
+        values = values + neck * np.float32(random.uniform(0.4, 1.2) * np.percentile(values, 99.5))
+    elif kind == 1:
+        first, last = (0, random.randint(60, 70)) if random.rand() < 0.5 else (random.randint(30, 42), 90)
+        values = values[..., first:last]
+        grid = Grid(values.shape, grid.voxel_to_world @ translation(np.array([0, 0, first])))
+    return VolumeCase(case.mri, Image.from_frames("the PET", grid, [values]), case.truth, case.brain)
+
+
+def timed(call: Callable[[], Any], repeats: int = 1) -> float:
+    """The median, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def show(label: str, figures: Mapping[str, Any]) -> None:
+    cells = (
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}" for name, value in figures.items()
+    )
+    print(f"{label}: {', '.join(cells)}", flush=True)

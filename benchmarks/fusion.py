@@ -1,0 +1,55 @@
+"""Fusion on pet_mri/test: `python -m benchmarks.fusion [FIGURE.png]`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from benchmarks.common import PALETTE, atlas_cases, show
+from benchmarks.peers import picture_peer
+from monai_hrnet.bundles.models import load_model
+from monai_hrnet.evaluation.measure import fusion_table, hrnet_method, measure_fusion, warped
+from monai_hrnet.fusion.scores import mean_scores
+from monai_hrnet.io.palettes import read_palette
+from monai_hrnet.pipeline.fusion import Fuser
+from monai_hrnet.report.figures import save_picture_table
+
+
+def main(figure: Annotated[Path | None, typer.Argument(help="Draws the network beside max.")] = None) -> None:
+    cases = atlas_cases("test", "hybrid")
+    fusions = {method: [Fuser(method)(*pair) for pair in cases.pairs] for method in ("cddfuse", "max", "mean")}
+    for method, fused in fusions.items():
+        show(f"aligned, {method}", mean_scores([fusion.scores for fusion in fused]))
+    pictures = [
+        [*(x[..., 0].T for x in (*ours.grey[1:], ours.grey[0], plain.grey[0]))]
+        for ours, plain in zip(fusions["cddfuse"], fusions["max"], strict=True)
+    ]
+    gaps = np.array([np.abs(ours.astype(int) - plain) for *_, ours, plain in pictures])
+    show(
+        "cddfuse against max, grey levels",
+        {"mean": gaps.mean(), "in the head": gaps[np.array([row[3] > 0 for row in pictures])].mean()},
+    )
+    if figure:
+        rows = [(str(n), [*pictures[n], (5 * gaps[n]).clip(0, 255)]) for n in (5, 15, 31)]
+        save_picture_table(figure, ("MRI", "PET", "CDDFuse", "max", "difference × 5"), rows)
+
+    palette = read_palette(PALETTE)
+    methods = {"HRNet": hrnet_method(load_model(), "hybrid")} | {
+        name: picture_peer(name, palette) for name in ("elastix rigid", "elastix affine")
+    }
+    rows = []
+    for case in cases:
+        pets = {name: warped(case.moving, method(case).flow) for name, method in methods.items()}
+        rows += measure_fusion(case, {"unregistered": case.moving, **pets, "true alignment": case.aligned}, Fuser())
+    table = {(row["against"], row["alignment"]): row for row in fusion_table(rows)}
+    for (against, alignment), row in table.items():
+        figures = {name: row[name] for name in ("SSIM", "SSIM_255", "VIF", "Qabf")}
+        for name in ("SSIM_255", "VIF") if against == "aligned PET" else ():
+            worst, best = table[against, "unregistered"][name], table[against, "true alignment"][name]
+            figures[f"{name} closed"] = (row[name] - worst) / (best - worst)
+        show(f"against {against}, {alignment}", figures)
+
+
+if __name__ == "__main__":
+    typer.run(main)

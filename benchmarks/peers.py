@@ -1,0 +1,152 @@
+"""elastix, ANTs and SimpleITK, with mutual information and their default settings."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from monai_hrnet.evaluation.cases import Case
+from monai_hrnet.evaluation.measure import Method, Outcome
+from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.intensity.palettes import invert_palette
+from monai_hrnet.intensity.pictures import grey_levels, is_coloured
+from monai_hrnet.io.image import Image
+from monai_hrnet.io.itk import matrix_of, to_simpleitk
+
+# Each takes two float32 pictures, and gives (h, w, 2) displacements in x and y, and the seconds that registering took.
+Flat = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, float]]
+
+
+def _run_elastix(fixed, moving, stages, **settings):
+    import itk
+
+    parameters = itk.ParameterObject.New()
+    for stage in stages:
+        parameters.AddParameterMap(parameters.GetDefaultParameterMap(stage))
+    for key, value in settings.items():
+        parameters.SetParameter(key, value)
+    start = time.perf_counter()
+    _, found = itk.elastix_registration_method(fixed, moving, parameter_object=parameters, log_to_console=False)
+    return found, time.perf_counter() - start
+
+
+def _elastix(*stages: str) -> Flat:
+    def run(fixed, moving):
+        import itk
+
+        images = itk.image_from_array(fixed), itk.image_from_array(moving)
+        found, seconds = _run_elastix(*images, stages)
+        with tempfile.TemporaryDirectory() as folder:
+            return np.array(itk.transformix_deformation_field(images[1], found, output_directory=folder)), seconds
+
+    return run
+
+
+def _ants(kind: str) -> Flat:
+    def run(fixed, moving):
+        import ants
+
+        images = ants.from_numpy(fixed.T.copy()), ants.from_numpy(moving.T.copy())
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            transforms = ants.registration(*images, kind, outprefix=f"{folder}/")["fwdtransforms"]
+            seconds = time.perf_counter() - start
+            field = ants.apply_transforms(*images, transforms, compose=f"{folder}/all")
+            return ants.image_read(field).numpy().swapaxes(0, 1), seconds
+
+    return run
+
+
+def _run_simpleitk(fixed: sitk.Image, moving: sitk.Image, transform: sitk.Transform, share: float):
+    start, method = time.perf_counter(), sitk.ImageRegistrationMethod()
+    method.SetMetricAsMattesMutualInformation(50)
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    method.SetMetricSamplingPercentage(share, 1)
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(2.0, 1e-3, 200, gradientMagnitudeTolerance=1e-8)
+    method.SetOptimizerScalesFromPhysicalShift()
+    method.SetShrinkFactorsPerLevel([4, 2, 1])
+    method.SetSmoothingSigmasPerLevel([2, 1, 0])
+    initializer = sitk.CenteredTransformInitializerFilter
+    centring = initializer.MOMENTS if fixed.GetDimension() == 3 else initializer.GEOMETRY
+    method.SetInitialTransform(sitk.CenteredTransformInitializer(fixed, moving, transform, centring))
+    found = method.Execute(fixed, moving)
+    sitk.Resample(moving, fixed, found)
+    return found, time.perf_counter() - start
+
+
+def _simpleitk_affine(fixed, moving):
+    found, seconds = _run_simpleitk(
+        sitk.GetImageFromArray(fixed), sitk.GetImageFromArray(moving), sitk.AffineTransform(2), 0.2
+    )
+    return sitk.GetArrayFromImage(sitk.TransformToDisplacementField(found, size=fixed.shape[::-1])), seconds
+
+
+PICTURE_PEERS: dict[str, Flat] = {
+    "elastix rigid": _elastix("rigid"),
+    "elastix affine": _elastix("affine"),
+    "elastix B-spline": _elastix("affine", "bspline"),
+    "ANTs affine": _ants("Affine"),
+    "ANTs SyN": _ants("SyN"),
+    "SimpleITK affine": _simpleitk_affine,
+}
+
+
+def picture_peer(name: str, palette: np.ndarray | None = None) -> Method:
+    """Peers are given colour PET as activity. One that gives up leaves the pair unregistered."""
+
+    def run(case: Case) -> Outcome:
+        planes = case.moving.planes()
+        is_mapped = palette is not None and is_coloured(planes)
+        moving = 255 * invert_palette(np.moveaxis(planes, 0, -1) / 255, palette) if is_mapped else grey_levels(planes)
+        try:
+            field, seconds = PICTURE_PEERS[name](grey_levels(case.fixed.planes()), moving.astype(np.float32))
+        except RuntimeError:
+            return Outcome(0 * case.flow, np.nan)
+        return Outcome(torch.from_numpy(field[..., ::-1].copy()).float().permute(2, 0, 1)[None], seconds)
+
+    return run
+
+
+def volume_peer(name: str, mri: Image, pet: Image) -> tuple[Mapping, float]:
+    """A rigid result and its seconds. Each peer starts from the centres of mass."""
+    images = [to_simpleitk(image.reference.astype(np.float32), image.grid) for image in (mri, pet)]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [str(Path(folder) / name) for name in ("mri.mha", "pet.mha")]
+        for image, path in zip(images, paths, strict=True):
+            sitk.WriteImage(image, path)
+        try:
+            found, seconds = _VOLUME_PEERS[name](paths, folder)
+        except RuntimeError:
+            return Mapping(np.eye(4)), np.nan
+    return Mapping(matrix_of(found)), seconds
+
+
+def _elastix_volume(paths, _folder):
+    import itk
+
+    settings = {"AutomaticTransformInitialization": "true", "AutomaticTransformInitializationMethod": "CenterOfGravity"}
+    found, seconds = _run_elastix(*(itk.imread(path, itk.F) for path in paths), ["rigid"], **settings)
+    values, centre = (
+        [float(x) for x in found.GetParameter(0, key)] for key in ("TransformParameters", "CenterOfRotationPoint")
+    )
+    return sitk.Euler3DTransform(centre, *values[:3], values[3:]), seconds
+
+
+def _ants_volume(paths, folder):
+    import ants
+
+    images, start = [ants.image_read(path) for path in paths], time.perf_counter()
+    (path,) = ants.registration(*images, "Rigid", outprefix=f"{folder}/")["fwdtransforms"]
+    return sitk.ReadTransform(path), time.perf_counter() - start
+
+
+_VOLUME_PEERS = {
+    "elastix": _elastix_volume,
+    "SimpleITK": lambda paths, _: _run_simpleitk(*map(sitk.ReadImage, paths), sitk.Euler3DTransform(), 0.01),
+    "ANTs": _ants_volume,
+}

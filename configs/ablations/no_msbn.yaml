@@ -1,0 +1,2 @@
+# One batch norm for both modalities.
+architecture::msbn: false

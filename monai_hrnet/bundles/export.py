@@ -1,0 +1,32 @@
+"""Exports a bundle's network for use without this package."""
+
+from pathlib import Path
+
+import torch
+
+from monai_hrnet.bundles.models import task_settings
+from monai_hrnet.bundles.networks import build_network, read_architecture
+from monai_hrnet.io.atomic import atomic_folder, check_folder
+
+_FILES = ("model.pt2", "model.onnx")
+
+
+def export_network(
+    bundle_root: Path | str, folder: Path | str, size: int, task: str | None = None, overwrite: bool = False
+) -> None:
+    """Writes `model.pt2` (torch.export) and `model.onnx`, which take one `image` of `size` by `size` and give `pred`."""
+    check_folder(Path(folder), _FILES, [], overwrite)
+    architecture = read_architecture(bundle_root)
+    weights = task_settings(bundle_root, task)[1]["weights"] if task else "models/model.pt"
+    network = build_network(architecture, Path(bundle_root) / weights).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    program = torch.export.export(network, (torch.rand(1, 2 * architecture.get("in_channels", 1), size, size),))
+    with atomic_folder(Path(folder), _FILES) as partial:
+        torch.export.save(program, partial / _FILES[0])
+        torch.onnx.export(
+            program,
+            f=partial / _FILES[1],
+            input_names=["image"],
+            output_names=["pred"],
+            external_data=False,
+            verbose=False,
+        )

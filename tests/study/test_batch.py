@@ -1,0 +1,126 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from monai_hrnet import InputError
+from monai_hrnet.study.bids import pairs_from_bids
+from monai_hrnet.study.pairs import pairs_from_csv
+from tests.support import assert_one_line, read_rows
+
+
+def write_pairs(path, slice_folder, ids):
+    rows = [f"{slice_folder}/fixed/{n % 3}.png,{slice_folder}/moving/{n % 3}.png,{name}" for n, name in enumerate(ids)]
+    path.write_text("\n".join(["fixed,moving,id", *rows]))
+    return path
+
+
+def stamps(output):
+    return {path.parent.name: path.stat().st_mtime_ns for path in output.glob("[!.]*/result.json")}
+
+
+def test_one_corrupt_pair_stops_nothing_and_a_rerun_does_only_that(cli, slice_folder, tmp_path):
+    images = shutil.copytree(slice_folder, tmp_path / "images")
+    (images / "moving/1.png").write_text("corrupt")
+    table, output = write_pairs(tmp_path / "pairs.csv", images, "abc"), tmp_path / "out"
+    assert cli("batch", table, "-o", output)[0] == 1
+    first, before = read_rows(output / "summary.csv"), stamps(output)
+    assert [row["status"] for row in first] == ["failed", "good", "good"]
+    assert "1.png" in first[0]["reason"]
+
+    shutil.copy(slice_folder / "moving/1.png", images / "moving")
+    assert cli("batch", table, "-o", output)[0] == 0
+    assert stamps(output).items() > before.items()
+    assert [row for row in read_rows(output / "summary.csv") if row["id"] != "b"] == first[1:]
+
+    shutil.copy(slice_folder / "moving/1.png", images / "moving/0.png")
+    code, errors = cli("batch", table, "-o", output)
+    assert code == 1
+    assert "other inputs" in errors
+
+
+def test_names_stay_text_and_inside_the_output(cli, slice_folder, tmp_path):
+    cli(
+        "batch",
+        write_pairs(tmp_path / "pairs.csv", slice_folder, ["<b>x</b>", "=1+1", "../up"]),
+        "-o",
+        tmp_path / "out",
+    )
+    assert {row["id"] for row in read_rows(tmp_path / "out" / "summary.csv")} == {"<b>x</b>", "'=1+1", "../up"}
+    assert "<b>x" not in (tmp_path / "out" / "index.html").read_text()
+    assert len(stamps(tmp_path / "out")) == 3
+
+
+def test_a_rerun_after_a_kill_does_only_what_is_missing(cli, slice_folder, tmp_path):
+    table, output = write_pairs(tmp_path / "pairs.csv", slice_folder, range(15)), tmp_path / "out"
+    process = subprocess.Popen([sys.executable, "-m", "monai_hrnet", "batch", table, "-o", output])
+    while len(stamps(output)) < 2 and process.poll() is None:
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    before = stamps(output)
+    assert cli("batch", table, "-o", output)[0] == 0
+    assert stamps(output).items() > before.items()
+    assert len(stamps(output)) == 15
+    assert not list(output.rglob(".partial*"))
+
+
+def test_two_processes_share_the_pairs(slice_folder, tmp_path):
+    table = write_pairs(tmp_path / "pairs.csv", slice_folder, "abcde")
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    command = [*launch, "-m", "monai_hrnet", "batch", table, "-o", tmp_path / "out", "--device", "cpu"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert "3/3" in printed
+    assert "2/2" in printed
+    assert sorted(row["id"] for row in read_rows(tmp_path / "out" / "summary.csv")) == list("abcde")
+
+
+def test_ids_come_from_the_paths_and_must_differ(tmp_path):
+    (path := tmp_path / "p.csv").write_text(
+        "Fixed;Moving\n\ns1/t1.nii;s1/pet.nii\ns2/t1.nii;s2/pet.nii\n", encoding="utf-8-sig"
+    )
+    assert [(pair.id, pair.fixed) for pair in pairs_from_csv(path)] == [
+        (f"s{n}_pet", tmp_path / f"s{n}/t1.nii") for n in (1, 2)
+    ]
+    path.write_text("fixed,moving,id\na,b,One\nc,d,one\n")
+    with pytest.raises(InputError, match="lines 2 and 3"):
+        pairs_from_csv(path)
+
+
+def test_bids_pairs_by_session_then_subject_and_reports_the_rest(tmp_path):
+    names = """1/ses-a/anat/own_T1w 1/ses-b/anat/other_T1w 1/ses-a/pet/1a_pet 1/ses-c/pet/1c_pet
+        2/ses-a/anat/only_T1w 2/ses-a/anat/only_T2w 2/ses-b/pet/2b_pet 3/pet/3_pet"""
+    for name in names.split():
+        (path := tmp_path / f"sub-{name}.nii.gz").parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    pairs = {pair.id: pair for pair in pairs_from_bids(tmp_path)}
+    assert (pairs["1a"].fixed.name, pairs["2b"].fixed.name) == ("own_T1w.nii.gz", "only_T1w.nii.gz")
+    assert "own_T1w.nii.gz, other_T1w.nii.gz" in pairs["1c"].problem
+    assert "no MRI" in pairs["3"].problem
+
+
+def test_bids_derivatives_have_bids_names(cli, scene, tmp_path):
+    for source, name in ((scene.mri_path, "anat/sub-1_T1w"), (scene.pet_path, "ses-a/pet/sub-1_ses-a_trc-fdg_pet")):
+        (path := tmp_path / f"sub-1/{name}.nii.gz").parent.mkdir(parents=True)
+        shutil.copy(source, path)
+    path.with_name("sub-1_ses-a_trc-fdg_pet.json").write_text('{"Units": "Bq/mL"}')
+    assert_one_line(cli("batch", tmp_path, "-o", tmp_path), 2, "derivatives")
+    assert cli("batch", tmp_path, "-o", output := tmp_path / "derivatives" / "hrnet")[0] == 0
+    suffixes = {path.name.removeprefix("sub-1_ses-a_trc-fdg_") for path in (output / "sub-1/ses-a/pet").iterdir()}
+    assert suffixes == {
+        "space-T1w_pet.nii.gz",
+        "space-T1w_pet.json",
+        "space-T1w_desc-fov_mask.nii.gz",
+        "from-pet_to-T1w_mode-image_xfm.tfm",
+    }
+    assert json.loads((output / "dataset_description.json").read_text())["DatasetType"] == "derivative"

@@ -1,0 +1,92 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from monai_hrnet.bundles.models import load_model
+from tests.support import assert_one_line, nifti, read_rows, values_of
+
+SHORT = ["--steps-per-epoch", "2", "--batch-size", "2", "--device", "cpu"]
+
+
+def test_a_killed_run_resumes_and_makes_a_usable_bundle(cli, slice_folder, tmp_path):
+    for split in ("train", "val"):
+        shutil.copytree(slice_folder, tmp_path / "data" / split)
+    call = ["train", tmp_path / "data", "-o", bundle := tmp_path / "bundle", "--epochs", "4", *SHORT]
+    process = subprocess.Popen([sys.executable, "-m", "monai_hrnet", *call])
+    while not (bundle / "checkpoint.pt").exists() and process.poll() is None:
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    assert not (bundle / "configs").exists()
+    before = torch.load(bundle / "checkpoint.pt", weights_only=True)["history"]
+
+    assert cli(*call)[0] == 0
+    rows = read_rows(bundle / "training.csv")
+    assert [row["epoch"] for row in rows] == list("1234")
+    assert float(rows[0]["validation_EPE"]) == pytest.approx(before[0]["validation_EPE"])
+    assert load_model(bundle=bundle).weights_id != load_model().weights_id
+    assert cli(
+        "register",
+        slice_folder / "fixed/0.png",
+        slice_folder / "moving/0.png",
+        "-o",
+        tmp_path / "o",
+        "--bundle",
+        bundle,
+    )[0] in (0, 3)
+    assert (
+        json.loads((tmp_path / "o" / "result.json").read_text())["settings"]["weights"]
+        == load_model(bundle=bundle).weights_id
+    )
+    assert_one_line(cli(*call, "--from-scratch"), 2, "--overwrite")
+
+
+def test_two_processes_train_one_bundle_from_nothing(slice_folder, tmp_path):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    call = [
+        "train",
+        slice_folder,
+        "-o",
+        tmp_path / "bundle",
+        "--task",
+        "rgb-tir",
+        "--from-scratch",
+        "--epochs",
+        "2",
+        *SHORT,
+    ]
+    subprocess.run([*launch, "-m", "monai_hrnet", *call], check=True)
+    assert load_model(bundle=tmp_path / "bundle").task == "rgb-tir"
+    assert len(read_rows(tmp_path / "bundle" / "training.csv")) == 2
+
+
+def test_volumes_can_be_trained_on_and_evaluated(cli, scene, tmp_path):
+    aligned = nifti(values_of(scene.pet), np.linalg.inv(scene.truth) @ scene.pet.affine)
+    for side, image in (("fixed", scene.mri), ("moving", aligned)):
+        (tmp_path / "data" / side).mkdir(parents=True)
+        image.to_filename(tmp_path / "data" / side / "a.nii")
+    assert cli("train", tmp_path / "data", "-o", tmp_path / "bundle", "--epochs", "1", *SHORT)[0] == 0
+    assert cli("evaluate", tmp_path / "data", "-o", tmp_path / "e", "--bundle", tmp_path / "bundle")[0] == 0
+    (row,) = read_rows(tmp_path / "e" / "pairs.csv")
+    assert float(row["TRE"]) < 1.5 < 5 < float(row["TRE_before"])
+
+
+def test_every_unusable_file_is_named_before_training(cli, slice_folder, tmp_path):
+    data = shutil.copytree(slice_folder, tmp_path / "data")
+    (data / "moving/0.png").unlink()
+    (data / "fixed/2.png").write_text("corrupt")
+    assert_one_line(cli("train", data, "-o", tmp_path / "bundle"), 1, "fixed/0.png has no partner", "fixed/2.png")
+    assert not (tmp_path / "bundle").exists()
