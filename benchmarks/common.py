@@ -1,6 +1,8 @@
 """What the benchmarks share: the data, simulated cases, and printing."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -18,6 +20,7 @@ from monai_hrnet.simulation.cases import VolumeCase, aligned_slices, volume_case
 from monai_hrnet.simulation.head import Head, add_lesion, real_head
 from monai_hrnet.simulation.pet import TRACERS
 
+COMMAND = [sys.executable, "-m", "monai_hrnet"]
 DATA = Path(os.environ["MONAI_HRNET_DATA"])
 PALETTE = DATA / "pet_mri" / "pet_palette.csv"
 
@@ -65,6 +68,17 @@ def timed(call: Callable[[], Any], repeats: int = 1) -> float:
         call()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def run_measured(command: list[Any]) -> dict[str, Any]:
+    """A new process's time, peak memory and exit code. A small go-between keeps our own memory out of its peak."""
+    go_between = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "code = subprocess.run(sys.argv[1:], capture_output=True).returncode;"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, code)"
+    )
+    seconds, kilobytes, code = subprocess.check_output([sys.executable, "-c", go_between, *command]).split()
+    return {"seconds": float(seconds), "GB": int(kilobytes) * 1024 / 1e9, "exit": int(code)}
 
 
 def show(label: str, figures: Mapping[str, Any]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import monai_hrnet
-from monai_hrnet.cli.main import run
+from monai_hrnet.cli.main import run_command
 from monai_hrnet.simulation.cases import aligned_slices, volume_case
 from monai_hrnet.simulation.head import draw_head
 from monai_hrnet.simulation.phantom import phantom_anatomy
@@ -71,7 +71,7 @@ def cli(capsys):
 
     def call(*arguments):
         capsys.readouterr()
-        code = run([str(argument) for argument in arguments])
+        code = run_command([str(argument) for argument in arguments])
         return code, capsys.readouterr().err
 
     return call

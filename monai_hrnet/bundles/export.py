@@ -14,7 +14,7 @@ _FILES = ("model.pt2", "model.onnx")
 def export_network(
     bundle_root: Path | str, folder: Path | str, size: int, task: str | None = None, overwrite: bool = False
 ) -> None:
-    """Writes `model.pt2` (torch.export) and `model.onnx`, which take one `image` of `size` by `size` and give `pred`."""
+    """Writes `model.pt2` (torch.export) and `model.onnx`, from one square `image` of side `size` to `pred`."""
     check_folder(Path(folder), _FILES, [], overwrite)
     architecture = read_architecture(bundle_root)
     weights = task_settings(bundle_root, task)[1]["weights"] if task else "models/model.pt"

@@ -40,7 +40,7 @@ def _top(
     """
 
 
-def run(arguments: list[str]) -> int:
+def run_command(arguments: list[str]) -> int:
     try:
         return app(arguments or ["--help"], prog_name="monai-hrnet", standalone_mode=False) or 0
     except (InputError, OSError, MemoryError) as error:
@@ -52,4 +52,4 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run_command(sys.argv[1:]))

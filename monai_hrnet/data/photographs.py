@@ -1,6 +1,7 @@
 """Training pairs cut from aligned photographs, and made-up sensors that widen small data sets."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,10 @@ class PhotographPairs(SampleStream):
         super().__init__(samples_per_epoch, seed)
         self.size, self.channels, self.invented_share, self.content = size, channels, invented_share, content
         self.shares = {folder: share / sum(folders.values()) for folder, share in folders.items() if share > 0}
-        self.scenes = {folder: [self._load(*pair) for pair in list_pairs(folder)] for folder in self.shares}
+
+    @cached_property
+    def scenes(self) -> dict[str, list[dict[bool, tuple[Tensor, Tensor]]]]:
+        return {folder: [self._load(*pair) for pair in list_pairs(folder)] for folder in self.shares}
 
     def _load(self, fixed_path: Path, moving_path: Path) -> dict[bool, tuple[Tensor, Tensor]]:
         """Both pictures at their own resolution (for tiles), and as the network sees a protocol's crop."""

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from monai_hrnet.data.stream import MOTIONS, Sample, SampleStream
 from monai_hrnet.geometry.misalignment import draw_misalignment
-from monai_hrnet.simulation.anatomy import load_anatomy
+from monai_hrnet.simulation.anatomy import Anatomy, load_anatomy
 from monai_hrnet.simulation.fields import pick
 from monai_hrnet.simulation.head import Head, draw_head
 from monai_hrnet.simulation.slices import Scans, draw_scans, draw_slice_pair
@@ -49,8 +50,12 @@ class SimulatedSlices(SlicesOfScans):
         self, subjects: Sequence[str | Path], size: int, samples_per_epoch: int, seed: int = 0, pool: int = 24
     ) -> None:
         super().__init__(size, samples_per_epoch, seed, pool)
-        self.anatomies = [load_anatomy(folder) for folder in subjects]
+        self.subjects = subjects
         self.heads: deque[Head] = deque(maxlen=max(1, pool // 2))
+
+    @cached_property
+    def anatomies(self) -> list[Anatomy]:
+        return [load_anatomy(folder) for folder in self.subjects]
 
     def new_scans(self, random: np.random.RandomState) -> Scans:
         if len(self.heads) != self.heads.maxlen or random.rand() < 1 / _SCANS_PER_HEAD:

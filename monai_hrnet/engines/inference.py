@@ -76,7 +76,7 @@ class PairRunner(Evaluator):
             item["fixed"], item["moving"], str(item["output_dir"]), self.overwrite
         )
 
-    def run(self, *args: Any, **kwargs: Any) -> None:
+    def run(self) -> None:  # type: ignore[override]
         is_command = getattr(sys.modules["__main__"].__spec__, "parent", None) == "monai.bundle"
         try:
             super().run()

@@ -18,7 +18,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class ConvMuon(torch.optim.Optimizer):
-    """Muon (Jordan et al., 2024) for convolutions and linear layers, and Adam for the rest. PyTorch's takes no 4D weights."""
+    """Muon for convolutions and linear layers, and Adam for the rest. PyTorch's own takes no 4D weights."""
 
     def __init__(self, network: nn.Module, lr: float = 4e-3, weight_decay: float = 0.03) -> None:
         layers = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.Linear)]

@@ -51,5 +51,5 @@ class FusionObjective(nn.Module):
             rebuilt = [self.network.decode(own, residual=source) for own, source in zip(features, sources, strict=True)]
             loss = self.reconstruction_loss(torch.cat(rebuilt, 1), image)
         else:
-            loss = self.fusion_loss(self.network.decode(self.network.merge(*features)), image)
+            loss = self.fusion_loss(self.network.decode(self.network.merge(features[0], features[1])), image)
         return loss + self.decomposition_weight * decomposition_loss(*features)

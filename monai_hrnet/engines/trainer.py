@@ -61,7 +61,7 @@ class ResumableTrainer(Trainer):
         if idist.get_rank() == 0:
             ProgressBar(persist=True, mininterval=1).attach(self, ["loss"])
 
-    def run(self, *args: Any, **kwargs: Any) -> None:
+    def run(self) -> None:  # type: ignore[override]
         if self.checkpoint.exists():
             self._resume()
         if self.state.epoch < (self.state.max_epochs or 0):

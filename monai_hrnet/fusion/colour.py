@@ -6,7 +6,7 @@ from monai_hrnet.intensity.palettes import HEAT, apply_palette
 
 
 def colour_fusion(mri: np.ndarray, activity: np.ndarray, colours: np.ndarray | None = None) -> np.ndarray:
-    """(h, w, 3) uint8 from an MRI and a PET's activity in 0..1, with the PET's own (h, w, 3) `colours` in 0..1 if it has any."""
+    """(h, w, 3) uint8 from an MRI, a PET's activity and any `colours` of its own, all in 0..1."""
     anatomy, activity = mri.clip(0, 1)[..., None], activity.clip(0, 1)
     if colours is None:
         # Screen blending: over any anatomy, no channel falls as uptake rises.

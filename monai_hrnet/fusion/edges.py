@@ -24,8 +24,8 @@ def _strength_and_angle(image: Tensor, floor: float) -> tuple[Tensor, Tensor]:
     )
 
 
-def qabf(fused: Tensor, first: Tensor, second: Tensor, floor: float = 0.0) -> Tensor:
-    """Xydeas and Petrović's share of edge information kept, for grey levels 0..255. A `floor` makes it differentiable."""
+def qabf(fused: Tensor, first: Tensor, second: Tensor, *, floor: float = 0.0) -> Tensor:
+    """The share of edge information kept, for grey levels 0..255. A `floor` makes it differentiable."""
     own_strength, own_angle = _strength_and_angle(fused, floor)
     kept, total = fused.new_zeros(()), fused.new_zeros(())
     for source in (first, second):

@@ -114,9 +114,7 @@ def score_slices(
                 f"The images differ in size: {', '.join('×'.join(map(str, image.shape)) for image in images)}."
             )
         if min(images[0].shape) < SMALLEST_SIDE:
-            raise InputError(
-                f"VIF needs sides of at least {SMALLEST_SIDE} pixels, and these are {'×'.join(map(str, images[0].shape))}."
-            )
+            raise InputError(f"VIF needs sides of at least {SMALLEST_SIDE} pixels, and these are {images[0].shape}.")
         scores.append(None if any(np.ptp(source) == 0 for source in images[1:]) else score_picture(*images))
     return scores
 

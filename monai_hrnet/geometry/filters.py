@@ -59,7 +59,7 @@ def shrink(volume: np.ndarray, factors: int | Sequence[int] | np.ndarray = 2) ->
 
 
 def weighted_blur(sums: np.ndarray, weights: np.ndarray, sigma: float | np.ndarray, doubt: float) -> np.ndarray:
-    """Local means from weighted `sums`. They fade to 0 where the weight is small beside `doubt` times its typical value."""
+    """Local means from weighted `sums`. They fade to 0 where the weight falls to `doubt` times its usual."""
     support = blur(weights, sigma)
     typical = float(np.square(support).sum() / (support.sum() + 1e-30))
     return blur(sums, sigma) / (support + np.float32(doubt * typical + 1e-30))

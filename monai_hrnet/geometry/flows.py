@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from monai_hrnet.errors import UsageError
+from monai_hrnet.errors import check_choice
 
 MODES = ("bilinear", "nearest", "bicubic")
 
@@ -25,8 +25,7 @@ def pixel_grid(shape: Sequence[int], like: Tensor | None = None) -> Tensor:
 
 def sample(image: Tensor, points: Tensor, mode: str = "bilinear", padding: str = "zeros") -> Tensor:
     """Reads `image` (batch, channels, *grid) at `points` (batch, axes, *any grid), which are in its pixels."""
-    if mode not in MODES:
-        raise UsageError(f"Unknown interpolation {mode!r}; choose from {', '.join(MODES)}.")
+    check_choice("interpolation", mode, MODES)
     sizes = image.shape[2:]
     unit = [points[:, axis] * (2 / size) + (1 / size - 1) for axis, size in enumerate(sizes)]
     return functional.grid_sample(image, torch.stack(unit[::-1], dim=-1), mode, padding, align_corners=False)

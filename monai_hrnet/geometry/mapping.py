@@ -101,7 +101,7 @@ class Mapping:
 
 
 class Resampler:
-    """Reads volumes on `source` at the mapped voxels of `target`. The positions are worked out once, for any number of frames."""
+    """Reads volumes on `source` at the mapped voxels of `target`. One serves any number of frames."""
 
     def __init__(self, mapping: Mapping, source: Grid, target: Grid) -> None:
         self.matrix, self.shape = source.world_to_voxel @ mapping.matrix @ target.voxel_to_world, target.shape

@@ -58,7 +58,7 @@ def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
 
 
 def slice_window(centre: np.ndarray, axis: int, size: int, variant: int = 0) -> Grid:
-    """A square through `centre`, normal to a world axis. Its four variants are mirror images, so that their biases cancel."""
+    """A square through `centre`, normal to a world axis. The four variants are mirror images, whose biases cancel."""
     first, second = np.delete(np.eye(3), axis, 0) * [[(-1) ** variant], [(-1) ** (variant // 2)]]
     pixel_mm = WINDOW_PIXEL_MM * 128 / size
     matrix = np.eye(4)

@@ -17,6 +17,7 @@ from monai_hrnet.networks.hrnet import HRNet
 
 _SETTLED_PX = 2.0
 _MOST_PROBES = 3
+_MOST_STRETCH = 1.25
 _PROBE_SHIFT_PX, _PROBE_TURN = np.array([1.8, -1.3, 0]), np.radians(0.8)
 
 
@@ -59,7 +60,7 @@ def _head_window(image: FlatImage, size: int) -> Grid:
 
 
 class PictureAligner:
-    """One pass finds the rough alignment. Two more, from known small perturbations of it, give the result and its check.
+    """One pass finds the rough alignment. Two more, from small known nudges of it, give the result and its check.
 
     Args:
         is_pet: whether the moving picture is a PET slice on a plain background.
@@ -131,7 +132,13 @@ class PictureAligner:
         return translation(_centre_of_mass(self.moving) - _centre_of_mass(self.fixed))
 
     def _linear_part(self, targets: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        return fit_in_plane(self.points.reshape(3, -1), targets.reshape(3, -1), confidence.ravel(), rigid=False)
+        """With its stretch bounded: on a slice with little in it, each pass would otherwise add to the last one's."""
+        points, weights = self.points.reshape(3, -1), confidence.ravel() + 1e-12
+        matrix = fit_in_plane(points, targets.reshape(3, -1), weights, rigid=False)
+        left, stretches, right = np.linalg.svd(matrix[:3, :3])
+        centre = points @ weights / weights.sum()
+        linear = left * stretches.clip(1 / _MOST_STRETCH, _MOST_STRETCH) @ right
+        return about_centre(linear, move_points(matrix, centre) - centre, centre)
 
     def _probe(self, matrix: np.ndarray) -> _Answer:
         nudges = [

@@ -23,7 +23,7 @@ def _has_orientation(source: Any) -> bool:
     if isinstance(source.header, nib.Nifti1Header):
         return bool(source.header["sform_code"] or source.header["qform_code"])
     if isinstance(source, nib.AnalyzeImage) and source.get_filename():
-        return "mat" in source.file_map and Path(source.file_map["mat"].filename).exists()
+        return "mat" in source.file_map and Path(str(source.file_map["mat"].filename)).exists()
     return source.affine is not None
 
 

@@ -41,7 +41,7 @@ class FusionLoss(nn.Module):
 
     Args:
         edge_weight: of 1 − Qabf, which also asks for the edges' directions.
-        black_weight: of the brightness left where both sources are black; one grey level there ruins the published SSIM.
+        black_weight: of the brightness left where both sources are black; one level there ruins the published SSIM.
     """
 
     def __init__(self, edge_weight: float = 0.0, black_weight: float = 0.0) -> None:

@@ -72,7 +72,7 @@ class _FittedHead(nn.Module):
         self.register_buffer("stiffness_scale", scale, persistent=False)
 
     def measure(self, fixed: Tensor, warped: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Each cell's step to its counterpart in `warped`, the three terms of its inverse covariance, and any scores."""
+        """Each cell's step to its counterpart in `warped`, its inverse covariance's three terms, and any scores."""
         raise NotImplementedError
 
     def forward(self, fused: Tensor, fixed: Tensor, warped: Tensor, flow: Tensor) -> Estimate:

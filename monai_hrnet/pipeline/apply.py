@@ -51,8 +51,6 @@ def apply_to_file(
     if labels is None and (labels := looks_like_labels(image)):
         notes.append(f"{source} looks like a label map, so its integers were kept; --no-labels interpolates instead.")
     if image.is_volume and image.grid.matches(transform.fixed.grid) and not image.grid.matches(transform.moving.grid):
-        notes.append(
-            f"{source} was on the output's grid already; check whether you meant to {'leave out' if inverse else 'add'} --inverse."
-        )
+        notes.append(f"{source} was on the output's grid already; check the direction, which --inverse sets.")
     write_image(output, transform.resample(image, labels))
     return notes

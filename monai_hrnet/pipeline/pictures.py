@@ -20,8 +20,8 @@ def register_pictures(model: Model, fixed: Image, moving: Image, transform: str)
     quality = judge(figures, limits)
     if not quality.is_good:
         other_mapping, other_figures = aligner.search(transform)
-        if other_figures["agreement"] > figures["agreement"]:
-            mapping, quality = other_mapping, judge(other_figures, limits)
+        if (other := judge(other_figures, limits)).doubt < quality.doubt:
+            mapping, quality = other_mapping, other
     if model.content == "pet" and aligner.fixed_is_smoother(mapping):
         check_order(quality, picture_aligner(model, moving, fixed).register(transform)[1]["agreement"], limits)
     if fixed.is_picture:

@@ -76,10 +76,8 @@ def regional_uptake(
             column: pet.sidecar[key][frame_number] if key in pet.sidecar else None
             for column, key in (("start_s", "FrameTimesStart"), ("duration_s", "FrameDuration"))
         }
-        rows += [
-            {"label": int(name), "frame": frame_number + 1, **timing, "mean": float(means[n]), "sd": float(deviations[n]),
-             "voxels": int(counts[n]), "volume_ml": float(counts[n] * voxel_ml), "coverage": round(float(coverage[n]), 4),
-             "suvr": float(ratios[n]), "units": pet.sidecar.get("Units")}
-            for n, name in enumerate(names)
-        ]  # fmt: skip
+        figures = {"mean": means, "sd": deviations, "voxels": counts, "volume_ml": counts * voxel_ml}
+        figures |= {"label": names, "coverage": coverage.round(4), "suvr": ratios}
+        shared = {"frame": frame_number + 1, "units": pet.sidecar.get("Units"), **timing}
+        rows += [shared | {key: column[n].item() for key, column in figures.items()} for n in range(len(names))]
     return sorted(rows, key=lambda row: row["label"])

@@ -80,7 +80,7 @@ class Result:
                 self.mapping,
                 self.quality,
                 self.settings,
-                fusion and (fusion.colour, fusion.scores),
+                (fusion.colour, fusion.scores) if fusion else None,
             )
             (partial / REPORT).write_text(page, encoding="utf-8")
             write_transform(partial, self.transform, self.quality, self.settings)

@@ -109,9 +109,8 @@ def _describe_cut(search: VolumeSearch, mapping: Mapping) -> list[str]:
     sides = [
         side for side, sign in zip(_SIDES[axis], (-1, 1), strict=True) if (sign * offsets[:, axis] > 0).mean() > 0.1
     ]
-    return [
-        f"The PET's field of view is cut: it misses about {max(missed.mean(), 0.01):.0%} of the brain, at the {' and '.join(sides)}."
-    ]
+    share, where = max(missed.mean(), 0.01), " and ".join(sides)
+    return [f"The PET's field of view is cut: it misses about {share:.0%} of the brain, at the {where}."]
 
 
 def register_volumes(

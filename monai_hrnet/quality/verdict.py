@@ -16,19 +16,27 @@ class Check:
 
 
 CHECKS = {
-    "agreement": Check("Agreement of detail", "The images' details agree poorly ({:.2f}); they may not belong together, or one may be mirrored.", True),
+    "agreement": Check(
+        "Agreement of detail",
+        "The images' details agree poorly ({:.2f}); they may not belong together, or one may be mirrored.",
+        True,
+    ),
     "overlap": Check("Overlap", "Only {:.0%} of the fixed image's subject is covered by the moving image.", True),
     "offset_mm": Check("Offset left (mm)", "The slices still ask for a move of {:.1f} mm."),
     "recovery_mm": Check("Recovery from a nudge (mm)", "After a small nudge, the alignment settles {:.1f} mm away."),
-    "recovery_px": Check("Recovery from a nudge (px of 256)", "After a small nudge, the alignment settles {:.1f} px away."),
+    "recovery_px": Check(
+        "Recovery from a nudge (px of 256)", "After a small nudge, the alignment settles {:.1f} px away."
+    ),
     "residual_mm": Check("Residual of the 3D fit (mm)", "No one motion explains the slices: {:.1f} mm is left over."),
     "plane_gap_mm": Check("Gap between planes (mm)", "The three planes disagree by {:.1f} mm."),
     "size_gap_mm": Check("Gap in size (mm)", "The heads differ in size by {:.1f} mm; check the voxel sizes."),
     "warp_px": Check("Non-linear part (px of 256)", "The images differ by a warp of {:.1f} px, too much to trust."),
     "stretch": Check("Greatest stretch", "The result stretches the image {:.2f} times."),
     "folding": Check("Folding", "The warp folds {:.1%} of the image."),
-    "frame_motion_mm": Check("Motion between frames (mm)", "The head moves {:.1f} mm between frames; correct the motion first."),
-}  # fmt: skip
+    "frame_motion_mm": Check(
+        "Motion between frames (mm)", "The head moves {:.1f} mm between frames; correct the motion first."
+    ),
+}
 
 
 class Quality(dict[str, Any]):

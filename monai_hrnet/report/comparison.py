@@ -47,6 +47,7 @@ def compare(
     anatomy, anatomy_grid, (black, white) = _shown(fixed, False, 88 if is_pet else 99.5)
     uptake, uptake_grid, (low, high) = _shown(moving, is_pet, 99.95)
     unmoved = Mapping(np.eye(4))
+    views: list[tuple[str, Grid, tuple[str, ...]]]
     if fixed.is_volume:
         grids = view_grids(fixed.grid, fixed.grid.centre if centre is None else centre)
         views = [(title, grid, marks[2:]) for (title, marks), grid in zip(VIEWS.items(), grids, strict=True)]

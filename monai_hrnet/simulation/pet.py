@@ -2,27 +2,25 @@
 
 import numpy as np
 
-from monai_hrnet.errors import UsageError
+from monai_hrnet.errors import check_choice
 from monai_hrnet.geometry.filters import FWHM_PER_SIGMA, blur, shrink
 from monai_hrnet.simulation.anatomy import Tissue, is_brain
 from monai_hrnet.simulation.fields import ellipsoid, smooth_noise
 
-# Ranges of uptake for white matter, cortex, cerebellum, thalamus, striatum, pallidum, limbic grey and brainstem,
-# and then the most that soft tissue takes up.
+# Ranges of uptake for white matter, cortex, cerebellum, thalamus, striatum, pallidum, limbic grey and brainstem.
 TRACERS = {
-    "fdg": ((0.18, 0.42), (0.95, 1.05), (0.6, 1.1), (0.75, 1.2), (0.85, 1.3), (0.4, 0.7), (0.5, 0.85), (0.35, 0.7), 0.3),
-    "amyloid": ((0.9, 1.0), (0.3, 1.2), (0.3, 0.55), (0.6, 1.0), (0.5, 1.2), (0.7, 1.0), (0.45, 0.8), (0.8, 1.1), 0.5),
-    "tau": ((0.55, 0.85), (0.6, 1.1), (0.5, 0.7), (0.6, 1.0), (0.7, 1.3), (0.8, 1.4), (0.7, 1.4), (0.5, 0.8), 0.7),
-    "striatal": ((0.1, 0.25), (0.14, 0.35), (0.1, 0.3), (0.2, 0.45), (0.8, 1.2), (0.3, 0.6), (0.15, 0.35), (0.1, 0.35), 0.15),
-    "other": ((0.15, 0.6), (0.6, 1.2), (0.1, 1.2), (0.3, 1.6), (0.3, 1.6), (0.3, 1.2), (0.4, 1.4), (0.1, 1.0), 0.4),
-}  # fmt: skip
+    "fdg": ((0.18, 0.42), (0.95, 1.05), (0.6, 1.1), (0.75, 1.2), (0.85, 1.3), (0.4, 0.7), (0.5, 0.85), (0.35, 0.7)),
+    "amyloid": ((0.9, 1.0), (0.3, 1.2), (0.3, 0.55), (0.6, 1.0), (0.5, 1.2), (0.7, 1.0), (0.45, 0.8), (0.8, 1.1)),
+    "tau": ((0.55, 0.85), (0.6, 1.1), (0.5, 0.7), (0.6, 1.0), (0.7, 1.3), (0.8, 1.4), (0.7, 1.4), (0.5, 0.8)),
+    "striatal": ((0.1, 0.25), (0.14, 0.35), (0.1, 0.3), (0.2, 0.45), (0.8, 1.2), (0.3, 0.6), (0.15, 0.35), (0.1, 0.35)),
+    "other": ((0.15, 0.6), (0.6, 1.2), (0.1, 1.2), (0.3, 1.6), (0.3, 1.6), (0.3, 1.2), (0.4, 1.4), (0.1, 1.0)),
+}
+_MOST_IN_SOFT_TISSUE = {"fdg": 0.3, "amyloid": 0.5, "tau": 0.7, "striatal": 0.15, "other": 0.4}
 TRACER_SHARES = {"fdg": 0.64, "amyloid": 0.13, "tau": 0.08, "striatal": 0.08, "other": 0.07}
 
 
 def _uptake(tracer: str, random: np.random.RandomState) -> np.ndarray:
-    if tracer not in TRACERS:
-        raise UsageError(f"Unknown tracer {tracer!r}; choose from {', '.join(TRACERS)}.")
-    *brain, soft_limit = TRACERS[tracer]
+    brain, soft_limit = TRACERS[check_choice("tracer", tracer, TRACERS)], _MOST_IN_SOFT_TISSUE[tracer]
     uptake = np.zeros(len(Tissue), np.float32)
     uptake[Tissue.WHITE : Tissue.BRAINSTEM + 1] = random.uniform(*np.array(brain).T)
     soft = random.uniform(0.1, 1) * np.float32(soft_limit)

@@ -78,7 +78,7 @@ def _write_summary(output: Path, rows: list[Row]) -> None:
 def run_batch(
     source: Path | str, output: Path | str, registrar: Registrar | None = None, overwrite: bool = False
 ) -> list[Row]:
-    """Returns a row for each pair, worst first. Under `torchrun` the processes share the pairs, and each gets all rows."""
+    """Returns a row for each pair, worst first. Under `torchrun` the processes share the pairs."""
     source, output, registrar = Path(source), Path(output), registrar or Registrar()
     pairs = pairs_from_bids(source) if source.is_dir() else pairs_from_csv(source)
     if output.is_file():

@@ -69,7 +69,7 @@ def pairs_from_csv(path: Path) -> list[Pair]:
         folder = _folder_name(name)
         if folder.lower() in lines:
             raise InputError(
-                f"{path}, lines {lines[folder.lower()]} and {line}: both would go to the folder {folder!r}; give them different ids."
+                f"{path}, lines {lines[folder.lower()]} and {line}: both have the id {folder!r}; make them differ."
             )
         lines[folder.lower()] = line
         problem = "" if row["fixed"] and row["moving"] else f"{path}, line {line}: fixed or moving is empty."

@@ -14,7 +14,7 @@ from monai_hrnet.intensity.pictures import network_channels
 
 
 class NormalisePair(Transform):
-    """Stacks (fixed, moving), each scaled to about 0..1. With `pet`, a colour-mapped moving picture becomes activity."""
+    """Stacks (fixed, moving), each scaled to about 0..1. With `pet`, colour-mapped PET becomes activity."""
 
     def __init__(self, pet: bool = True, channels: int = 1) -> None:
         self.pet, self.channels = pet, channels

@@ -20,7 +20,7 @@ _FILES = (FIGURE, "mri.nii.gz", "pet.nii.gz")
 
 
 def run_demo(output: Path, registrar: Registrar, overwrite: bool = False) -> tuple[float, float, Quality]:
-    """Writes both images, the result folder and a figure. Returns the error before and after, in mm, and the verdict."""
+    """Writes both images, the result and a figure. Returns the error before and after, in mm, and the verdict."""
     # The demo always makes the same files, so it may replace its own.
     check_folder(output, _FILES, [], overwrite or (output / FIGURE).exists())
     case = volume_case(draw_head(phantom_anatomy(), np.random.RandomState(1), disease=0), seed=3)

@@ -58,7 +58,7 @@ def _evaluate_pictures(
             "from the palette" if drawing["palette"] else "from the levels; give --palette for colour PET"
         )
     elif len(evaluator.cases.pairs) > 1:
-        others = ProtocolCases(data, model.content, other_scene=True, most=_CONTROL_CASES, **drawing | {"draws": 1})
+        others = ProtocolCases(data, model.content, other_scene=True, most=_CONTROL_CASES, **drawing)
         control = RegistrationEvaluator(others, method)
         control.run()
         summary["other_scene_control"] = {

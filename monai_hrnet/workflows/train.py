@@ -45,7 +45,7 @@ def train_bundle(
     device: str | None = None,
     overwrite: bool = False,
 ) -> list[dict[str, float]]:
-    """`data` has `fixed/` and `moving/`, or `train/` and perhaps `val/` that have them. Returns a row for each epoch."""
+    """`data` has `fixed/` and `moving/`, or `train/` and perhaps `val/` that do. Returns a row for each epoch."""
     data, output, source = Path(data), Path(output), bundle_for(task, bundle)
     task, settings = task_settings(source, task)
     if output.resolve() == source.resolve():

@@ -57,7 +57,8 @@ def test_none_of_our_names_captures_one_of_monais():
 
 
 def test_a_copied_bundle_runs_from_anywhere_with_its_own_settings(cli, scene, saved, tmp_path):
-    assert cli("bundle", "hrnet_pet_mri", "-o", copy := tmp_path / "copy")[0] == 0
+    copy = tmp_path / "copy"
+    assert cli("bundle", "hrnet_pet_mri", "-o", copy)[0] == 0
     assert_one_line(cli("bundle", "hrnet_pet_mri", "-o", copy), 2, "--overwrite")
     metadata = json.loads((copy / "configs" / "metadata.json").read_text())
     metadata["tasks"]["pet-mri"]["limits"]["volume"]["stretch"] = 0.5

@@ -96,12 +96,13 @@ def test_a_suspect_result_is_written_and_exits_3(cli, slices, tmp_path):
 
 
 def test_slow_imports_wait_until_they_are_needed(slice_folder, tmp_path):
-    script = f"""
+    script = """
 import sys
-from monai_hrnet.cli.main import run
-run(["--help"])
-assert not {{"torch", "numpy"}} & set(sys.modules)
-assert run(["register", *{[str(slice_folder / side / "0.png") for side in ("fixed", "moving")]}, "-o", {str(tmp_path / "o")!r}]) == 0
-assert not {{"monai", "matplotlib", "SimpleITK", "torch._dynamo"}} & set(sys.modules)
+from monai_hrnet.cli.main import run_command
+run_command(["--help"])
+assert not {"torch", "numpy"} & set(sys.modules)
+assert run_command(sys.argv[1:]) == 0
+assert not {"monai", "matplotlib", "SimpleITK", "torch._dynamo"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    call = "register", slice_folder / "fixed/0.png", slice_folder / "moving/0.png", "-o", tmp_path / "o"
+    subprocess.run([sys.executable, "-c", script, *call], check=True)

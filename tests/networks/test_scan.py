@@ -12,10 +12,9 @@ from monai_hrnet.networks.scan.portable import scan_portable
 
 def plain_loop(u, delta, a, b, c):
     h, outputs = 0, []
-    for t in range(u.shape[2]):
-        step = delta[:, :, t, None]
-        h = (step * a).exp() * h + step * b[:, :, t, :, None] * u[:, :, t, None]
-        outputs.append((c[:, :, t, :, None] * h).sum(2))
+    for u_t, step, b_t, c_t in zip(*(tensor.unbind(2) for tensor in (u, delta, b, c)), strict=True):
+        h = (step[:, :, None] * a).exp() * h + (step * u_t)[:, :, None] * b_t[..., None]
+        outputs.append((c_t[..., None] * h).sum(2))
     return torch.stack(outputs, 2)
 
 

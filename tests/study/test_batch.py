@@ -115,7 +115,8 @@ def test_bids_derivatives_have_bids_names(cli, scene, tmp_path):
         shutil.copy(source, path)
     path.with_name("sub-1_ses-a_trc-fdg_pet.json").write_text('{"Units": "Bq/mL"}')
     assert_one_line(cli("batch", tmp_path, "-o", tmp_path), 2, "derivatives")
-    assert cli("batch", tmp_path, "-o", output := tmp_path / "derivatives" / "hrnet")[0] == 0
+    output = tmp_path / "derivatives" / "hrnet"
+    assert cli("batch", tmp_path, "-o", output)[0] == 0
     suffixes = {path.name.removeprefix("sub-1_ses-a_trc-fdg_") for path in (output / "sub-1/ses-a/pet").iterdir()}
     assert suffixes == {
         "space-T1w_pet.nii.gz",

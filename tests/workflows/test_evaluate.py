@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from monai_hrnet.cli.main import run
+from monai_hrnet.cli.main import run_command
 from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.evaluation.measure import Outcome, measure
 from monai_hrnet.io.pictures import from_pixels
@@ -35,7 +35,7 @@ def test_photographs_show_no_border_and_the_truth_scores_perfectly():
 
 
 def test_the_demo_shows_its_error_and_draws_it(capsys, tmp_path):
-    assert run(["demo", "-o", str(tmp_path)]) == 0
+    assert run_command(["demo", "-o", str(tmp_path)]) == 0
     before, after = (float(line.split()[2]) for line in capsys.readouterr().out.splitlines()[:2])
     assert after < 0.5 < 10 < before
     assert (tmp_path / "before_after.png").stat().st_size > 50_000

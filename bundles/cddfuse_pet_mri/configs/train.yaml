@@ -6,7 +6,7 @@ subjects: [sub-0002, sub-0003, sub-0006, sub-0007]
 epochs: 9
 steps_per_epoch: 300
 batch_size: 4
-learning_rate: 0.004
+learning_rate: 0.006
 initial_weights: null
 seed: 0
 device: cpu
@@ -41,8 +41,8 @@ train:
     first_phase: 0.1
     loss:
       _target_: monai_hrnet.losses.fusion.FusionLoss
-      edge_weight: 2.0
-      black_weight: 1.0
+      edge_weight: 10.0
+      black_weight: 2.0
   handlers:
     - _target_: monai_hrnet.engines.handlers.CurveWriter
       folder: "@output_dir"
