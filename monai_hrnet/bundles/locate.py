@@ -2,6 +2,7 @@
 
 import inspect
 import shutil
+from functools import cache
 from pathlib import Path
 
 from monai_hrnet.choices import BUNDLES
@@ -9,6 +10,7 @@ from monai_hrnet.errors import UsageError, check_choice
 from monai_hrnet.io.atomic import atomic_folder
 
 
+@cache
 def shipped_bundle(name: str) -> Path:
     """Inside an installed wheel, or at the top of a checkout."""
     check_choice("bundle", name, BUNDLES)

@@ -30,10 +30,12 @@ def _linear(volume: Any, x: float, y: float, z: float) -> Any:
     k0, k1, c = _neighbours(z, volume.shape[2])
     v00 = volume[i0, j0, k0] + c * (volume[i0, j0, k1] - volume[i0, j0, k0])
     v01 = volume[i0, j1, k0] + c * (volume[i0, j1, k1] - volume[i0, j1, k0])
+    near = v00 + b * (v01 - v00)
+    if i0 == i1:  # always, in a picture
+        return near
     v10 = volume[i1, j0, k0] + c * (volume[i1, j0, k1] - volume[i1, j0, k0])
     v11 = volume[i1, j1, k0] + c * (volume[i1, j1, k1] - volume[i1, j1, k0])
-    near, far = v00 + b * (v01 - v00), v10 + b * (v11 - v10)
-    return near + a * (far - near)
+    return near + a * (v10 + b * (v11 - v10) - near)
 
 
 @_kernel

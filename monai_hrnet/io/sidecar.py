@@ -21,7 +21,8 @@ _CARRIED = (
 
 
 def sidecar_path(image_path: Path) -> Path:
-    return image_path.with_name(stem(image_path) + ".json")
+    shouted = image_path.with_name(stem(image_path) + ".JSON")
+    return shouted if shouted.exists() else shouted.with_suffix(".json")
 
 
 def _inherited(image_path: Path) -> list[Path]:
@@ -42,7 +43,7 @@ def read_sidecar(image_path: Path, frame_count: int) -> dict[str, Any]:
     for path in (*_inherited(image_path), sidecar_path(image_path)):
         if path.is_file():
             with reading(path):
-                fields |= {key: value for key, value in json.loads(path.read_bytes()).items() if key in _CARRIED}
+                fields |= {key: value for key, value in json.loads(path.read_bytes(), parse_constant=str).items() if key in _CARRIED}
     path = sidecar_path(image_path)
     for key in fields.keys() & {"FrameTimesStart", "FrameDuration"}:
         try:

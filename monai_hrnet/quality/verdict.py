@@ -10,6 +10,10 @@ class Check:
     title: str
     failure: str
     is_floor: bool = False
+    ideal: float = 0.0
+
+    def doubt(self, value: float, limit: float) -> float:
+        return limit / max(value, 1e-3) if self.is_floor else (value - self.ideal) / max(limit - self.ideal, 1e-9)
 
     def passes(self, value: float, limit: float) -> bool:
         return value >= limit if self.is_floor else value <= limit
@@ -31,7 +35,7 @@ CHECKS = {
     "plane_gap_mm": Check("Gap between planes (mm)", "The three planes disagree by {:.1f} mm."),
     "size_gap_mm": Check("Gap in size (mm)", "The heads differ in size by {:.1f} mm; check the voxel sizes."),
     "warp_px": Check("Non-linear part (px of 256)", "The images differ by a warp of {:.1f} px, too much to trust."),
-    "stretch": Check("Greatest stretch", "The result stretches the image {:.2f} times."),
+    "stretch": Check("Greatest stretch", "The result stretches the image {:.2f} times.", ideal=1.0),
     "folding": Check("Folding", "The warp folds {:.1%} of the image."),
     "frame_motion_mm": Check(
         "Motion between frames (mm)", "The head moves {:.1f} mm between frames; correct the motion first."
@@ -60,9 +64,7 @@ class Quality(dict[str, Any]):
     @property
     def doubt(self) -> float:
         """The worst figure as a multiple of its limit; over 1 is suspect."""
-        pairs = [(self["figures"][name], limit, CHECKS[name].is_floor) for name, limit in self["limits"].items()]
-        # A rigid result's stretch is 1, and says nothing.
-        return max(limit / max(value, 1e-3) if floor else value / limit for value, limit, floor in pairs if value != 1)
+        return max(CHECKS[name].doubt(self["figures"][name], limit) for name, limit in self["limits"].items())
 
 
 def judge(figures: Mapping[str, float], limits: Mapping[str, float], method: str = "hrnet") -> Quality:
