@@ -12,7 +12,11 @@ from monai_hrnet.networks.hrnet import HRNet, Prediction
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 convolutions, where the hardware has them. Flows and grids stay in float32."""
-    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu.get_capabilities().get("avx512_bf16", False)
+    native = (
+        torch.cuda.is_bf16_supported()
+        if device.type == "cuda"
+        else torch.cpu.get_capabilities().get("avx512_bf16", False)
+    )
     return torch.autocast(device.type, torch.bfloat16, enabled=native and device.type in ("cpu", "cuda"))
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monai_hrnet.geometry.fits import about_centre, fit_in_plane, fit_picture, rotation_about
+from monai_hrnet.geometry.fits import about_centre, fit_picture, rotation_about
 from monai_hrnet.geometry.grid import Grid, move_points, translation
 from monai_hrnet.geometry.mapping import Mapping
 from monai_hrnet.geometry.misalignment import PROTOCOL_SIZE
 from monai_hrnet.inferers.planes import FlatImage, change_frames, lay_flat
 from monai_hrnet.inferers.tiles import refine_in_tiles
-from monai_hrnet.inferers.windows import WindowMatcher
+from monai_hrnet.inferers.windows import IDENTITY, WindowMatcher
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.io.image import Image
 from monai_hrnet.networks.hrnet import HRNet
@@ -18,20 +18,17 @@ from monai_hrnet.networks.hrnet import HRNet
 _SETTLED_PX = 2.0
 _MOST_PROBES = 3
 _MOST_STRETCH = 1.25
-_PROBE_SHIFT_PX, _PROBE_TURN = np.array([1.8, -1.3, 0]), np.radians(0.8)
+_NUDGE_PX, _NUDGE_TURN = np.array([1.2, -0.9, 0]), rotation_about(np.radians([0, 0, 0.5]))
 
 
 @dataclass(frozen=True)
 class _Answer:
-    """Where the lattice's points lie in the moving image: (3, tries, cells, cells)."""
+    """Where one pass puts the lattice's points in the moving image, (3, cells, cells), and how far it moved them."""
 
-    tries: np.ndarray
+    targets: np.ndarray
     confidence: np.ndarray
     agreement: float
-
-    @property
-    def targets(self) -> np.ndarray:
-        return self.tries.mean(1)
+    step_px: float
 
 
 def _centre_of_mass(image: FlatImage) -> np.ndarray:
@@ -60,7 +57,7 @@ def _head_window(image: FlatImage, size: int) -> Grid:
 
 
 class PictureAligner:
-    """One pass finds the rough alignment. Two more, from small known nudges of it, give the result and its check.
+    """One pass finds the alignment. A second, from a small known nudge of it, refines it and checks it.
 
     Args:
         is_pet: whether the moving picture is a PET slice on a plain background.
@@ -76,10 +73,7 @@ class PictureAligner:
         self.window = _head_window(self.fixed, size) if is_pet else self.fixed.grid.resized((size, size, 1))
         self.pixel = self.window.spacing_mm[:2]
         self.px = self.pixel.max() * size / PROTOCOL_SIZE  # the unit of the evidence
-        # The second window is the first upside down, so that the two err differently.
-        turned = about_centre(np.diag([-1.0, -1, 1]), np.zeros(3), self.window.centre) @ self.window.voxel_to_world
-        windows = [self.window, Grid(self.window.shape, turned)]
-        self.matcher = WindowMatcher(network, self.fixed.canvas(self.pixel, not is_pet), windows, size // 2)
+        self.matcher = WindowMatcher(network, self.fixed.canvas(self.pixel, not is_pet), [self.window], size // 2)
         self.lattice, self.points = self.matcher.lattices[0], self.matcher.points[:, 0]
         self._set_scale(np.ones(2))
 
@@ -95,16 +89,22 @@ class PictureAligner:
     def _centred(self) -> np.ndarray:
         return translation(self.moving.grid.centre - self.fixed.grid.centre)
 
+    def _distance_px(self, first: np.ndarray, second: np.ndarray, confidence: np.ndarray) -> float:
+        weights = np.sqrt(confidence) + 1e-12
+        return float((np.linalg.norm(first - second, axis=0) * weights).sum() / weights.sum() / self.px)
+
+    def _passes(self, starts: list[Mapping], nudge: np.ndarray = IDENTITY.matrix) -> list[_Answer]:
+        nudged = [replace(start, matrix=start.matrix @ nudge) for start in starts]
+        matches = self.matcher.match(self.canvas, nudged, [0] * len(starts))
+        answers = []
+        for n, start in enumerate(starts):
+            targets, confidence = nudged[n](self.points + matches.shifts[:, n]), matches.confidence[n]
+            step_px = self._distance_px(targets, start(self.points), confidence)
+            answers.append(_Answer(targets, confidence, float(matches.agreement[n]), step_px))
+        return answers
+
     def _first_passes(self, starts: list[np.ndarray]) -> list[_Answer]:
-        matches = self.matcher.match(self.canvas, [Mapping(start) for start in starts], [0] * len(starts))
-        return [
-            _Answer(
-                move_points(start, self.points + matches.shifts[:, n])[:, None],
-                matches.confidence[n],
-                matches.agreement[n],
-            )
-            for n, start in enumerate(starts)
-        ]
+        return self._passes([Mapping(start) for start in starts])
 
     def _first_pass(self) -> _Answer:
         """Pictures of two sizes may be resized or cropped copies, so it tries each reading."""
@@ -131,61 +131,41 @@ class PictureAligner:
     def _by_mass(self) -> np.ndarray:
         return translation(_centre_of_mass(self.moving) - _centre_of_mass(self.fixed))
 
-    def _linear_part(self, targets: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """With its stretch bounded: on a slice with little in it, each pass would otherwise add to the last one's."""
-        points, weights = self.points.reshape(3, -1), confidence.ravel() + 1e-12
-        matrix = fit_in_plane(points, targets.reshape(3, -1), weights, rigid=False)
+    def _fit(self, answer: _Answer, transform: str) -> Mapping:
+        return fit_picture(self.points, answer.targets, answer.confidence, self.lattice, transform)
+
+    def _bounded(self, matrix: np.ndarray) -> Mapping:
+        """On a slice with little in it, each pass would otherwise add to the last one's stretch."""
         left, stretches, right = np.linalg.svd(matrix[:3, :3])
-        centre = points @ weights / weights.sum()
-        linear = left * stretches.clip(1 / _MOST_STRETCH, _MOST_STRETCH) @ right
-        return about_centre(linear, move_points(matrix, centre) - centre, centre)
+        linear, centre = left * stretches.clip(1 / _MOST_STRETCH, _MOST_STRETCH) @ right, self.window.centre
+        return Mapping(about_centre(linear, move_points(matrix, centre) - centre, centre))
 
-    def _probe(self, matrix: np.ndarray) -> _Answer:
-        nudges = [
-            about_centre(
-                rotation_about(np.array([0, 0, sign * _PROBE_TURN])),
-                sign * self.px * _PROBE_SHIFT_PX,
-                self.window.centre,
-            )
-            for sign in (1, -1)
-        ]
-        mappings = [Mapping(matrix @ nudge) for nudge in nudges]
-        matches = self.matcher.match(self.canvas, mappings, [0, 1])
-        upright, turned = (mapping(matches.points[:, n] + matches.shifts[:, n]) for n, mapping in enumerate(mappings))
-        confidence = matches.confidence[0] + matches.confidence[1, ::-1, ::-1]
-        return _Answer(np.stack([upright, turned[:, ::-1, ::-1]], 1), confidence, float(matches.agreement.mean()))
-
-    def _distance_px(self, first: np.ndarray, second: np.ndarray, answer: _Answer) -> float:
-        weights = np.sqrt(answer.confidence) + 1e-12
-        return float((np.linalg.norm(first - second, axis=0) * weights).sum() / weights.sum() / self.px)
+    def _probe(self, mapping: Mapping) -> _Answer:
+        return self._passes([mapping], about_centre(_NUDGE_TURN, self.px * _NUDGE_PX, self.window.centre))[0]
 
     def _settle(self, answer: _Answer) -> _Answer:
-        matrix = self._linear_part(answer.targets, answer.confidence)
-        for _ in range(_MOST_PROBES):
-            answer, before = self._probe(matrix), matrix
-            matrix = self._linear_part(answer.targets, answer.confidence)
-            if (
-                self._distance_px(move_points(matrix, self.points), move_points(before, self.points), answer)
-                < _SETTLED_PX
-            ):
+        for attempt in range(_MOST_PROBES):
+            if attempt:
+                # The warp came from too far away to be right, so only its linear part is kept.
+                (answer,) = self._passes([self._bounded(self._fit(answer, "hybrid").matrix)])
+            answer = self._probe(self._fit(answer, "hybrid"))
+            if answer.step_px < _SETTLED_PX:
                 break
         return answer
 
     def _evidence(self, mapping: Mapping, answer: _Answer) -> dict[str, float]:
-        claimed = mapping(self.points)
+        claimed, linear = mapping(self.points), move_points(mapping.matrix, self.points)
         return {
-            "recovery_px": max(
-                self._distance_px(answer.tries[:, n], claimed, answer) for n in range(answer.tries.shape[1])
-            ),
-            "agreement": float(answer.agreement),
-            "warp_px": self._distance_px(answer.targets, move_points(mapping.matrix, self.points), answer),
+            "recovery_px": max(answer.step_px, self._distance_px(answer.targets, claimed, answer.confidence)),
+            "agreement": answer.agreement,
+            "warp_px": self._distance_px(answer.targets, linear, answer.confidence),
             "stretch": mapping.stretch(),
             "overlap": float(self.moving.grid.contains(claimed)[self.matcher.in_fixed[0]].mean()),
             "folding": mapping.folding(),
         }
 
     def _finish(self, answer: _Answer, transform: str, refine: bool) -> tuple[Mapping, dict[str, float]]:
-        mapping = fit_picture(self.points, answer.targets, answer.confidence, self.lattice, transform)
+        mapping = self._fit(answer, transform)
         if refine:
             mapping = refine_in_tiles(
                 self.network, self.fixed, self.moving, mapping, float(self.pixel.max()), transform
@@ -215,4 +195,4 @@ class PictureAligner:
     def examine(self, mapping: Mapping) -> dict[str, float]:
         """Evidence on a mapping from anywhere."""
         flat = self._flat(mapping)
-        return self._evidence(flat, self._probe(flat.matrix))
+        return self._evidence(flat, self._probe(flat))

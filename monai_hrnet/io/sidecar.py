@@ -43,7 +43,11 @@ def read_sidecar(image_path: Path, frame_count: int) -> dict[str, Any]:
     for path in (*_inherited(image_path), sidecar_path(image_path)):
         if path.is_file():
             with reading(path):
-                fields |= {key: value for key, value in json.loads(path.read_bytes(), parse_constant=str).items() if key in _CARRIED}
+                fields |= {
+                    key: value
+                    for key, value in json.loads(path.read_bytes(), parse_constant=str).items()
+                    if key in _CARRIED
+                }
     path = sidecar_path(image_path)
     for key in fields.keys() & {"FrameTimesStart", "FrameDuration"}:
         try:
