@@ -10,11 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
+from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.geometry.grid import Grid, move_points, translation
+from monai_hrnet.geometry.misalignment import cubic_noise
+from monai_hrnet.intensity.palettes import invert_palette
 from monai_hrnet.io.image import Image
-from monai_hrnet.io.pictures import from_pixels
+from monai_hrnet.io.palettes import read_palette
+from monai_hrnet.io.pictures import from_pixels, to_pixels
+from monai_hrnet.io.read import read_image
 from monai_hrnet.simulation.anatomy import load_anatomy
 from monai_hrnet.simulation.cases import VolumeCase, aligned_slices, volume_case
 from monai_hrnet.simulation.head import Head, add_lesion, real_head
@@ -37,6 +43,21 @@ def simulated_pairs(subject: str, seeds: Iterable[int]) -> list[tuple[Image, Ima
 
 def atlas_cases(split: str, protocol: str, **options: Any) -> ProtocolCases:
     return ProtocolCases(DATA / "pet_mri" / split, "pet", protocol, PALETTE, **options)
+
+
+def degraded_val_pairs(count: int) -> list[tuple[Image, Image]]:
+    """`val` is one clean person. Clinical pairs have thick MRI slices, a PET from a few mm away, defects and noise."""
+    pairs, palette, random = list_pairs(DATA / "pet_mri" / "val"), read_palette(PALETTE), np.random.RandomState(0)
+    inner = [n for n in range(12, len(pairs) - 12) if pairs[n - 12][0].name[0] == pairs[n + 12][0].name[0]]
+    degraded = []
+    for n in random.choice(inner, count, replace=False):
+        mri = np.mean([to_pixels(read_image(pairs[n + step][0])) for step in (-1, 0, 1)], 0)
+        pet = invert_palette(to_pixels(read_image(pairs[n + random.choice([-3, -2, 2, 3])][1])) / 255, palette)
+        defects, noise = (cubic_noise(random, 1, knots, pet.shape)[0, 0].numpy() for knots in (9, 40))
+        pet = gaussian_filter(pet, random.uniform(0, 2.5)) * np.exp(0.15 * defects + random.uniform(0, 0.1) * noise)
+        pictures = mri, 255 * pet / pet.max()
+        degraded.append(tuple(from_pixels(picture.round().astype(np.uint8), f"{n}.png") for picture in pictures))
+    return degraded
 
 
 def hard_case(subject: str, seed: int) -> VolumeCase:

@@ -13,8 +13,9 @@ import torch
 import typer
 
 from benchmarks import held_out
-from benchmarks.common import DATA, atlas_cases, hard_case, scanned_head, show, simulated_pairs
+from benchmarks.common import DATA, atlas_cases, degraded_val_pairs, hard_case, scanned_head, show, simulated_pairs
 from monai_hrnet.bundles.models import Model, load_model
+from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.evaluation.cases import Case, ProtocolCases
 from monai_hrnet.evaluation.measure import Outcome, flow_of, measure
 from monai_hrnet.geometry.fits import fit_picture
@@ -51,27 +52,33 @@ def slices(calibrate: bool) -> Judged:
     model, random = load_model(), np.random.RandomState(0 if calibrate else held_out.VERDICT_SEED)
     subject, split = ("sub-0002", "val") if calibrate else (held_out.SUBJECT, "test")
     own, other = simulated_pairs(subject, [random.randint(2**31)]), simulated_pairs("sub-0003", [1])
+    atlas, val = (atlas_cases(name, "hybrid").pairs for name in (split, "val"))
     for protocol in ("hybrid", "wide"):
         seed = random.randint(2**31)
-        for kind, cases in (
-            ("real", atlas_cases(split, protocol, seed=seed, most=67)),
-            ("simulated", ProtocolCases(own, "pet", protocol, seed=seed)),
-        ):
-            for n in range(len(cases)):
-                yield from _judge_picture(model, cases[n], random, kind)
-    # The hardest unrelated pairs: another person, at about the same place.
-    atlas = atlas_cases(split, "hybrid").pairs
-    strangers = {"simulated": [(mri, pet) for (mri, _), (_, pet) in zip(own, other, strict=True)]}
-    if calibrate:
-        strangers["real"] = [(atlas[20 + 6 * n][0], own[20 + n][1]) for n in range(10)] + [
-            (own[20 + n][0], atlas[20 + 6 * n][1]) for n in range(10)
-        ]
-    else:
-        val = atlas_cases("val", "hybrid").pairs
-        strangers["real"] = [(mri, val[20 + 3 * (n % 21)][1]) for n, (mri, _) in enumerate(atlas)]
+        sets = {
+            "real": atlas_cases(split, protocol, seed=seed, most=67),
+            "simulated": ProtocolCases(own, "pet", protocol, seed=seed),
+        }
+        if calibrate:
+            sets["degraded"] = ProtocolCases(degraded_val_pairs(80), "pet", protocol, seed=seed)
+        for kind, cases in sets.items():
+            for case in cases:
+                yield from _judge_picture(model, case, random, kind)
+    mris = [mri for mri, _ in (atlas[20:83:3] if calibrate else atlas)]
+    scenes = list_pairs(DATA / "rgb_nir" / split)
+    strangers = {
+        "another person's slice from the same place, simulated": [
+            (mri, pet) for (mri, _), (_, pet) in zip(own, other, strict=True)
+        ],
+        "another person's axial slice": [
+            (mri, own[21 + n % 7][1] if calibrate else val[20 + 3 * (n % 21)][1]) for n, mri in enumerate(mris)
+        ],
+        "another plane": [(mri, val[110 + 7 * (n % 21)][1]) for n, mri in enumerate(mris)],
+        "a photograph": [(mri, scene) for mri, (_, scene) in zip(mris, scenes, strict=False)],
+    }
     for kind, pairs in strangers.items():
-        for case in ProtocolCases(pairs, "pet"):  # type: ignore[attr-defined]
-            yield f"unrelated, {kind}", Registrar()(case.fixed, case.moving).quality
+        for pair in pairs:
+            yield f"unrelated, {kind}", Registrar()(*pair).quality
 
 
 def photographs(calibrate: bool) -> Judged:
@@ -79,9 +86,9 @@ def photographs(calibrate: bool) -> Judged:
     for task in ("rgb-nir", "rgb-tir", "rgb-ir", "rgb-sar"):
         model, folder = load_model(task), DATA / task.replace("-", "_") / ("val" if calibrate else "test")
         draws = 4 if task == "rgb-sar" else 1
-        for case in ProtocolCases(folder, "photograph", most=20, draws=draws):  # type: ignore[attr-defined]
+        for case in ProtocolCases(folder, "photograph", most=20, draws=draws):
             yield from _judge_picture(model, case, random, task)
-        for case in ProtocolCases(folder, "photograph", most=20, draws=draws, other_scene=True):  # type: ignore[attr-defined]
+        for case in ProtocolCases(folder, "photograph", most=20, draws=draws, other_scene=True):
             yield f"unrelated, {task}", Registrar()(case.fixed, case.moving, model).quality
 
 
@@ -133,7 +140,7 @@ def main(kind: str, calibrate: bool = False) -> None:
         for name in qualities[0]["figures"] if calibrate else ():
             print(
                 f"    {name:13}",
-                np.percentile([quality["figures"][name] for quality in qualities], [0, 5, 50, 95, 100]).round(2),
+                np.percentile([quality["figures"][name] for quality in qualities], [0, 5, 50, 95, 100]).round(3),
             )
 
 

@@ -28,6 +28,7 @@ class _Answer:
     targets: np.ndarray
     confidence: np.ndarray
     agreement: float
+    likeness: float
     step_px: float
 
 
@@ -100,7 +101,9 @@ class PictureAligner:
         for n, start in enumerate(starts):
             targets, confidence = nudged[n](self.points + matches.shifts[:, n]), matches.confidence[n]
             step_px = self._distance_px(targets, start(self.points), confidence)
-            answers.append(_Answer(targets, confidence, float(matches.agreement[n]), step_px))
+            answers.append(
+                _Answer(targets, confidence, float(matches.agreement[n]), float(matches.likeness[n]), step_px)
+            )
         return answers
 
     def _first_passes(self, starts: list[np.ndarray]) -> list[_Answer]:
@@ -124,9 +127,12 @@ class PictureAligner:
             ]
             starts += [self._by_mass()] * self.is_pet
             tried += [(answer, scale) for answer in self._first_passes(starts)]
-        answer, scale = max(tried, key=lambda pair: pair[0].agreement)
+        answer, scale = max(tried, key=lambda pair: self._merit(pair[0]))
         self._set_scale(scale)
         return answer
+
+    def _merit(self, answer: _Answer) -> float:
+        return answer.agreement + answer.likeness * self.is_pet
 
     def _by_mass(self) -> np.ndarray:
         return translation(_centre_of_mass(self.moving) - _centre_of_mass(self.fixed))
@@ -154,11 +160,15 @@ class PictureAligner:
         return answer
 
     def _evidence(self, mapping: Mapping, answer: _Answer) -> dict[str, float]:
-        claimed, linear = mapping(self.points), move_points(mapping.matrix, self.points)
+        claimed, linear = mapping(self.points), move_points(self._fit(answer, "hybrid").matrix, self.points)
+        warp_px = self._distance_px(answer.targets, linear, answer.confidence)
+        # Enough warping makes any two pictures agree a little.
+        net_agreement = answer.agreement - 0.035 * warp_px - 0.065 * answer.step_px
         return {
             "recovery_px": max(answer.step_px, self._distance_px(answer.targets, claimed, answer.confidence)),
             "agreement": answer.agreement,
-            "warp_px": self._distance_px(answer.targets, linear, answer.confidence),
+            "net_agreement": net_agreement,
+            **({"likeness": answer.likeness + 0.25 * net_agreement} if self.is_pet else {}),
             "stretch": mapping.stretch(),
             "overlap": float(self.moving.grid.contains(claimed)[self.matcher.in_fixed[0]].mean()),
             "folding": mapping.folding(),
@@ -184,7 +194,7 @@ class PictureAligner:
         start = self._by_mass() if self.is_pet else self._centred()
         turns = [rotation_about(np.radians([0, 0, angle])) for angle in (0, -18, 18, -36, 36)]
         answers = self._first_passes([start @ about_centre(turn, np.zeros(3), self.window.centre) for turn in turns])
-        return self._finish(self._settle(max(answers, key=lambda answer: answer.agreement)), transform, self.refine)
+        return self._finish(self._settle(max(answers, key=self._merit)), transform, self.refine)
 
     def fixed_is_smoother(self, mapping: Mapping) -> bool:
         return self.matcher.is_smoother_than(self.canvas, self._flat(Mapping(mapping.matrix)))

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from monai_hrnet.geometry.flows import resize_flow, warp, weighted_mean
+from monai_hrnet.geometry.flows import resize_flow, warp
 from monai_hrnet.geometry.grid import Grid
 from monai_hrnet.geometry.mapping import Mapping, Resampler
+from monai_hrnet.inferers.evidence import detail_agreement, likeness, roughness
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.networks.cdap import Encoding
 from monai_hrnet.networks.hrnet import HRNet
@@ -52,34 +53,15 @@ class Matches:
         points: (3, windows, cells, cells), the cells' centres in the fixed image's world.
         shifts: the same shape; from there to the point that shows the same thing once the mapping is applied.
         confidence: (windows, cells, cells), and 0 where either image has no data.
-        agreement: (windows,), the correlation of the two images' shared features at the matches.
+        agreement: (windows,), from `detail_agreement`.
+        likeness: (windows,), from `likeness`.
     """
 
     points: np.ndarray
     shifts: np.ndarray
     confidence: np.ndarray
     agreement: np.ndarray
-
-
-def _agreement(fixed: Tensor, moving: Tensor, flow: Tensor, weights: Tensor) -> Tensor:
-    """Of the detail alone: any two heads agree in outline."""
-    pair = torch.cat([fixed, warp(moving, flow, padding="border")], 1)
-    rows = pair[..., :-2, :] + pair[..., 1:-1, :] + pair[..., 2:, :]
-    first, second = (9 * pair[..., 1:-1, 1:-1] - rows[..., :-2] - rows[..., 1:-1] - rows[..., 2:]).chunk(2, 1)
-    weights = weights[..., 1:-1, 1:-1]
-    cross, own, other = (
-        weighted_mean((a * b).sum(1, keepdim=True), weights)
-        for a, b in ((first, second), (first, first), (second, second))
-    )
-    return cross / (own * other + 1e-20).sqrt()
-
-
-def _roughness(images: Tensor) -> float:
-    """Fine detail as a share of coarse detail."""
-    fine = images[:, :1]
-    medium, coarse = functional.avg_pool2d(fine, 2), functional.avg_pool2d(fine, 8)
-    small, large = (x.diff(2, dim=2).abs().mean() + x.diff(2, dim=3).abs().mean() for x in (medium, coarse))
-    return float(small / (large + 1e-9))
+    likeness: np.ndarray
 
 
 class WindowMatcher:
@@ -91,7 +73,7 @@ class WindowMatcher:
         self.batch = _CPU_BATCH if self.device.type == "cpu" else 8 * _CPU_BATCH
         with torch.inference_mode():
             images = fixed.cut(windows, [IDENTITY] * len(windows)).to(self.device)
-            self.roughness = _roughness(images)
+            self.roughness = roughness(images)
             self.encoding = Encoding.join([network.encode_fixed(part) for part in images.split(self.batch)])
         self.lattices = [window.resized((cells, cells, 1)) for window in windows]
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
@@ -99,23 +81,27 @@ class WindowMatcher:
 
     def is_smoother_than(self, moving: Canvas, mapping: Mapping) -> bool:
         """An MRI seldom is, beside a PET."""
-        return self.roughness < _roughness(moving.cut(self.windows, [mapping] * len(self.windows)))
+        return self.roughness < roughness(moving.cut(self.windows, [mapping] * len(self.windows)))
 
-    def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        fixed = self.encoding.select(chosen)
-        moving = self.network.encode_moving(images.to(self.device), fixed)
-        finest = self.network.hppm(fixed.features, moving.features)[0]
-        shape = (self.cells, self.cells)
-        confidence = functional.adaptive_avg_pool2d(finest.confidence, shape)
-        agreement = _agreement(fixed.features[0], moving.features[0], finest.flow, finest.confidence)
-        return resize_flow(finest.flow, shape), confidence, agreement
+    def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, ...]:
+        fixed, images = self.encoding.select(chosen), images.to(self.device)
+        moving = self.network.encode_moving(images, fixed)
+        estimates = self.network.hppm(fixed.features, moving.features)
+        finest, shape = estimates[0], (self.cells, self.cells)
+        warped = warp(moving.features[0], finest.flow, padding="border")
+        return (
+            resize_flow(finest.flow, shape),
+            functional.adaptive_avg_pool2d(finest.confidence, shape),
+            detail_agreement(fixed.features[0], warped, finest.confidence),
+            likeness(fixed.features[0], warped, estimates, images),
+        )
 
     def match(self, moving: Canvas, mappings: Sequence[Mapping], chosen: Sequence[int]) -> Matches:
         """Matches the `chosen` windows, each after its own mapping."""
         with torch.inference_mode():
             images = moving.cut([self.windows[i] for i in chosen], mappings)
             parts = zip(images.split(self.batch), torch.tensor(chosen).split(self.batch), strict=True)
-            flow, confidence, agreement = (
+            flow, confidence, agreement, alike = (
                 torch.cat(part).cpu().numpy() for part in zip(*[self._run(*p) for p in parts], strict=True)
             )
         # The network's rows are a window's second axis.
@@ -125,4 +111,4 @@ class WindowMatcher:
         shifts = np.nan_to_num(shifts.reshape(points.shape))
         seen = [moving.grid.contains(mapping(points[:, n] + shifts[:, n]), 1) for n, mapping in enumerate(mappings)]
         confidence = np.nan_to_num(confidence[:, 0].swapaxes(1, 2)) * (np.array(seen) & self.in_fixed[list(chosen)])
-        return Matches(points, shifts, confidence.astype(np.float64), np.nan_to_num(agreement))
+        return Matches(points, shifts, confidence.astype(np.float64), np.nan_to_num(agreement), np.nan_to_num(alike))

@@ -9,6 +9,8 @@ from monai_hrnet.inferers.pictures import PictureAligner
 from monai_hrnet.io.image import Image
 from monai_hrnet.quality.verdict import Quality, check_order, judge
 
+_CLEARLY_BETTER = 0.15  # of many tries, one always scores a little better by chance
+
 
 def picture_aligner(model: Model, fixed: Image, moving: Image) -> PictureAligner:
     return PictureAligner(model.network, fixed, moving, model.content == "pet", model.refine)
@@ -20,10 +22,10 @@ def register_pictures(model: Model, fixed: Image, moving: Image, transform: str)
     quality = judge(figures, limits)
     if not quality.is_good:
         other_mapping, other_figures = aligner.search(transform)
-        if (other := judge(other_figures, limits)).doubt < quality.doubt:
+        if (other := judge(other_figures, limits)).doubt < quality.doubt - _CLEARLY_BETTER:
             mapping, quality = other_mapping, other
     if model.content == "pet" and aligner.fixed_is_smoother(mapping):
-        check_order(quality, picture_aligner(model, moving, fixed).register(transform)[1]["agreement"], limits)
+        check_order(quality, picture_aligner(model, moving, fixed).register(transform)[1]["agreement"])
     if fixed.is_picture:
         shift = fixed.grid.world_to_voxel[:2, :3] @ (move_points(mapping.matrix, fixed.grid.centre) - fixed.grid.centre)
         (a, b), (c, d) = mapping.matrix[:2, :2]

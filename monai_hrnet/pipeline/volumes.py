@@ -17,7 +17,7 @@ from monai_hrnet.io.image import Image
 from monai_hrnet.quality.frames import frame_motion
 from monai_hrnet.quality.verdict import Quality, check_order, judge
 
-_PLAINLY_UNMIRRORED_MM = 1.0  # a residual below this saves the comparison
+_PLAINLY_UNMIRRORED_MM = 1.1  # a residual below this saves the comparison
 _SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
@@ -139,7 +139,7 @@ def register_volumes(
     if model.content == "pet" and aligner.matcher.is_smoother_than(search.moving.canvas, mapping):
         other = VolumeSearch(model, moving, fixed)
         _, last = other.aligner.settle(other.moving, Mapping(np.linalg.inv(mapping.matrix)), other.aligner.few, 0.5, 6)
-        check_order(quality, last.agreement, search.limits)
+        check_order(quality, last.agreement)
     if search.fits_better_mirrored(attempt):
         quality.mark_suspect("The PET fits better with left and right swapped; check the orientation in both headers.")
     quality["notes"] += _describe_cut(search, mapping)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+_LEAST_AGREEMENT = 0.35  # below this, the other order fits no pair either
+
 
 @dataclass(frozen=True)
 class Check:
@@ -13,7 +15,7 @@ class Check:
     ideal: float = 0.0
 
     def doubt(self, value: float, limit: float) -> float:
-        return limit / max(value, 1e-3) if self.is_floor else (value - self.ideal) / max(limit - self.ideal, 1e-9)
+        return (value - self.ideal) / (limit - self.ideal or 1e-9)
 
     def passes(self, value: float, limit: float) -> bool:
         return value >= limit if self.is_floor else value <= limit
@@ -23,9 +25,24 @@ CHECKS = {
     "agreement": Check(
         "Agreement of detail",
         "The images' details agree poorly ({:.2f}); they may not belong together, or one may be mirrored.",
-        True,
+        ideal=0.7,
+        is_floor=True,
     ),
-    "overlap": Check("Overlap", "Only {:.0%} of the fixed image's subject is covered by the moving image.", True),
+    "net_agreement": Check(
+        "Agreement of detail, net of warping",
+        "The images' details agree poorly ({:.2f}); they may not belong together.",
+        ideal=0.7,
+        is_floor=True,
+    ),
+    "likeness": Check(
+        "Likeness over the whole brain",
+        "The images are not alike over the whole brain ({:.2f}); they may not belong together.",
+        ideal=0.85,
+        is_floor=True,
+    ),
+    "overlap": Check(
+        "Overlap", "Only {:.0%} of the fixed image's subject is covered by the moving image.", ideal=1.0, is_floor=True
+    ),
     "offset_mm": Check("Offset left (mm)", "The slices still ask for a move of {:.1f} mm."),
     "recovery_mm": Check("Recovery from a nudge (mm)", "After a small nudge, the alignment settles {:.1f} mm away."),
     "recovery_px": Check(
@@ -34,7 +51,6 @@ CHECKS = {
     "residual_mm": Check("Residual of the 3D fit (mm)", "No one motion explains the slices: {:.1f} mm is left over."),
     "plane_gap_mm": Check("Gap between planes (mm)", "The three planes disagree by {:.1f} mm."),
     "size_gap_mm": Check("Gap in size (mm)", "The heads differ in size by {:.1f} mm; check the voxel sizes."),
-    "warp_px": Check("Non-linear part (px of 256)", "The images differ by a warp of {:.1f} px, too much to trust."),
     "stretch": Check("Greatest stretch", "The result stretches the image {:.2f} times.", ideal=1.0),
     "folding": Check("Folding", "The warp folds {:.1%} of the image."),
     "frame_motion_mm": Check(
@@ -63,7 +79,7 @@ class Quality(dict[str, Any]):
 
     @property
     def doubt(self) -> float:
-        """The worst figure as a multiple of its limit; over 1 is suspect."""
+        """How far the worst figure has gone from its ideal towards its limit; over 1 is suspect."""
         return max(CHECKS[name].doubt(self["figures"][name], limit) for name, limit in self["limits"].items())
 
 
@@ -80,9 +96,9 @@ def judge(figures: Mapping[str, float], limits: Mapping[str, float], method: str
     )
 
 
-def check_order(quality: Quality, swapped_agreement: float, limits: Mapping[str, float]) -> None:
+def check_order(quality: Quality, swapped_agreement: float) -> None:
     """Makes a result suspect if its images agree better when they trade places."""
-    if swapped_agreement > max(quality["figures"]["agreement"], limits.get("agreement", 0)):
+    if swapped_agreement > max(quality["figures"]["agreement"], _LEAST_AGREEMENT):
         quality.mark_suspect(
             "The images seem to be in the wrong order: give the MRI first and the PET second. "
             "For the MRI on the PET's grid, use apply --inverse on that result."
