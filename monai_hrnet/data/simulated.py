@@ -47,10 +47,16 @@ class SimulatedSlices(SlicesOfScans):
     """`subjects` are folders with FreeSurfer's `aseg.mgz`, and `T1.mgz` where there is one."""
 
     def __init__(
-        self, subjects: Sequence[str | Path], size: int, samples_per_epoch: int, seed: int = 0, pool: int = 24
+        self,
+        subjects: Sequence[str | Path],
+        size: int,
+        samples_per_epoch: int,
+        seed: int = 0,
+        pool: int = 24,
+        thinned_share: float = 0.0,
     ) -> None:
         super().__init__(size, samples_per_epoch, seed, pool)
-        self.subjects = subjects
+        self.subjects, self.thinned_share = subjects, thinned_share
         self.heads: deque[Head] = deque(maxlen=max(1, pool // 2))
 
     @cached_property
@@ -61,4 +67,4 @@ class SimulatedSlices(SlicesOfScans):
         if len(self.heads) != self.heads.maxlen or random.rand() < 1 / _SCANS_PER_HEAD:
             shares = np.array([1.0 if anatomy.t1 is None else 2.0 for anatomy in self.anatomies])
             self.heads.append(draw_head(self.anatomies[random.choice(len(shares), p=shares / shares.sum())], random))
-        return draw_scans(self.heads[random.randint(len(self.heads))], random)
+        return draw_scans(self.heads[random.randint(len(self.heads))], random, self.thinned_share)

@@ -3,22 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from monai_hrnet.bundles.models import Model
 from monai_hrnet.choices import PLANES
 from monai_hrnet.geometry.fits import about_centre
-from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import Mapping
 from monai_hrnet.inferers.fields import align_slice_by_slice, merge_planes
 from monai_hrnet.inferers.head_scan import HeadScan, prepare_head
 from monai_hrnet.inferers.volumes import VolumeAligner
 from monai_hrnet.io.image import Image
+from monai_hrnet.quality.describe import describe_cut, describe_motion
 from monai_hrnet.quality.frames import frame_motion
 from monai_hrnet.quality.verdict import Quality, check_order, judge
 
 _PLAINLY_UNMIRRORED_MM = 1.1  # a residual below this saves the comparison
-_SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
 @dataclass(frozen=True)
@@ -62,12 +60,12 @@ class VolumeSearch:
 
     def fits_better_mirrored(self, attempt: Attempt) -> bool:
         """A mirrored brain registers nearly as well as the real one, so only a comparison tells them apart."""
-        if attempt.quality["figures"]["residual_mm"] < _PLAINLY_UNMIRRORED_MM or attempt.mapping.residual:
+        if attempt.quality["figures"]["residual_mm"] < _PLAINLY_UNMIRRORED_MM and not attempt.mapping.residual:
             return False
         mirror = about_centre(np.diag([-1.0, 1, 1]), np.zeros(3), self.aligner.fixed.centre)
         few = self.aligner.few
         _, mirrored = self.aligner.settle(self.moving, Mapping(attempt.mapping.matrix @ mirror), few, 0.5, 6)
-        own = self.aligner.look(self.moving, attempt.mapping, few)
+        own = self.aligner.look(self.moving, Mapping(attempt.mapping.matrix), few)
         return mirrored.agreement > 1.08 * own.agreement and mirrored.residual_mm < own.residual_mm
 
     def by_other_means(self, own: Attempt, transform: str) -> Attempt:
@@ -86,31 +84,6 @@ class VolumeSearch:
             )
         best.quality["tried"] = [{key: a.quality[key] for key in ("method", "verdict", "reasons")} for a in attempts]
         return best
-
-
-def _describe_motion(matrix: np.ndarray, centre: np.ndarray) -> dict[str, list[float]]:
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    turn = left @ right
-    angles = Rotation.from_matrix(turn * np.linalg.det(turn)).as_euler("xyz", degrees=True)
-    return {
-        "shift_mm": (move_points(matrix, centre) - centre).round(2).tolist(),
-        "rotation_deg": angles.round(2).tolist(),
-    }
-
-
-def _describe_cut(search: VolumeSearch, mapping: Mapping) -> list[str]:
-    brain = search.aligner.brain
-    missed = ~search.moving.canvas.grid.contains(mapping(brain))
-    if missed.mean() < 0.003:
-        return []
-    offsets = (brain[:, missed].T - brain.mean(1)) / (brain.std(1) + 1e-9)
-    # A slab that misses both ends has no mean direction, so the axis is that of the spread.
-    axis = int(np.abs(offsets).mean(0).argmax())
-    sides = [
-        side for side, sign in zip(_SIDES[axis], (-1, 1), strict=True) if (sign * offsets[:, axis] > 0).mean() > 0.1
-    ]
-    share, where = max(missed.mean(), 0.01), " and ".join(sides)
-    return [f"The PET's field of view is cut: it misses about {share:.0%} of the brain, at the {where}."]
 
 
 def register_volumes(
@@ -140,10 +113,10 @@ def register_volumes(
         other = VolumeSearch(model, moving, fixed)
         _, last = other.aligner.settle(other.moving, Mapping(np.linalg.inv(mapping.matrix)), other.aligner.few, 0.5, 6)
         check_order(quality, last.agreement)
-    if search.fits_better_mirrored(attempt):
+    if not plane and search.fits_better_mirrored(attempt):
         quality.mark_suspect("The PET fits better with left and right swapped; check the orientation in both headers.")
-    quality["notes"] += _describe_cut(search, mapping)
+    quality["notes"] += describe_cut(aligner.brain, ~moving.grid.contains(mapping(aligner.brain)))
     quality["centre_mm"] = aligner.fixed.centre.round(1).tolist()
     if not plane:
-        quality["motion"] = _describe_motion(mapping.matrix, aligner.fixed.centre)
+        quality["motion"] = describe_motion(mapping.matrix, aligner.fixed.centre)
     return mapping, quality

@@ -15,7 +15,7 @@ from monai_hrnet.geometry.misalignment import Misalignment
 from monai_hrnet.geometry.resample import read_points
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.intensity.unmap import unmap_colours
-from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, is_brain
+from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, Tissue, is_brain
 from monai_hrnet.simulation.fields import pick
 from monai_hrnet.simulation.head import Head
 from monai_hrnet.simulation.mri import CONTRAST_SHARES, simulate_mri
@@ -34,12 +34,21 @@ class Scans:
     brain: np.ndarray
 
 
-def draw_scans(head: Head, random: np.random.RandomState) -> Scans:
+def _with_thinner_cortex(tissue: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """FreeSurfer's cortex reaches past the real one by about a millimetre, and real PET looks smaller by as much."""
+    grey = (tissue == Tissue.CORTEX.value) | (tissue == Tissue.CEREBELLUM.value)
+    outermost = grey & (blur(is_brain(tissue), 1.5) < random.uniform(0.62, 0.9))
+    return np.where(outermost, np.uint8(Tissue.CSF), tissue)
+
+
+def draw_scans(head: Head, random: np.random.RandomState, thinned_share: float = 0.0) -> Scans:
+    """`thinned_share` is the chance that the PET's cortex is thinner than the labels'."""
     mri = simulate_mri(head, random, pick(random, CONTRAST_SHARES), stripped=random.rand() < 0.12)
     sigma = np.full(3, random.uniform(0.4, 0.7))
     if random.rand() < 0.25:
         sigma[random.choice([0, 1, 2, 2, 2])] = random.uniform(1, 3)  # thick slices
-    pet = simulate_pet(head.tissue, random, pick(random, TRACER_SHARES))
+    tissue = _with_thinner_cortex(head.tissue, random) if random.rand() < thinned_share else head.tissue
+    pet = simulate_pet(tissue, random, pick(random, TRACER_SHARES))
     brain = blur(is_brain(head.tissue[1::2, 1::2, 1::2]), 1.5) > 0.3
     return Scans(blur(mri, sigma), pet, brain.astype(np.float32))
 

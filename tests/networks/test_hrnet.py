@@ -13,7 +13,7 @@ from monai_hrnet.geometry.flows import length, pixel_grid
 from monai_hrnet.losses.registration import CURRICULUM, HRNetLoss
 from monai_hrnet.networks.cdap import ILDA
 from monai_hrnet.networks.hrnet import HRNet
-from monai_hrnet.networks.warp import FlowWarp, HybridWarp
+from monai_hrnet.networks.warp import ComposeFlows, FlowWarp, HybridWarp, ResizeFlow
 from tests.support import ROOT
 
 RGB = shipped_bundle("hrnet_rgb")
@@ -127,3 +127,10 @@ def test_a_hybrid_warp_adds_its_matrix_and_its_flow():
     image, matrix = torch.rand(1, 1, 8, 8), torch.tensor([[[1.0, 0, 2], [0, 1, 0]]])
     moved = HybridWarp()(image, matrix, torch.ones(1, 2, 8, 8))
     np.testing.assert_allclose(moved[..., :5, :7], image[..., 3:, 1:], atol=1e-5)
+
+
+def test_flow_blocks_compose_and_rescale():
+    ones = torch.ones(1, 2, 4, 4)
+    torch.testing.assert_close(
+        ResizeFlow((8, 12))(ComposeFlows()(ones, 2 * ones))[0, :, 3, 3], torch.tensor([6.0, 9.0])
+    )

@@ -212,9 +212,10 @@ def test_a_fallback_that_passes_is_used_and_named(scene, monkeypatch):
     assert scene.distance(found.mapping) < 1
 
 
-def test_a_mirrored_pet_is_named(scene):
+@pytest.mark.parametrize("transform", ["rigid", "hybrid"])
+def test_a_mirrored_pet_is_named(scene, transform):
     mirrored = nifti(values_of(scene.pet)[::-1], scene.pet.affine)
-    assert "left and right" in suspect(scene.mri, mirrored, fallback=False).quality.reasons[0]
+    assert "left and right" in suspect(scene.mri, mirrored, transform, fallback=False).quality.reasons[0]
 
 
 def test_the_wrong_order_is_named(scene):
