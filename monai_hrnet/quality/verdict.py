@@ -37,7 +37,7 @@ CHECKS = {
     "likeness": Check(
         "Likeness over the whole brain",
         "The images are not alike over the whole brain ({:.2f}); they may not belong together.",
-        ideal=0.85,
+        ideal=0.9,
         is_floor=True,
     ),
     "overlap": Check(
