@@ -15,18 +15,18 @@ def export_network(
     bundle_root: Path | str, folder: Path | str, size: int, task: str | None = None, overwrite: bool = False
 ) -> None:
     """Writes `model.pt2` (torch.export) and `model.onnx`, from one square `image` of side `size` to `pred`."""
+    from onnxscript.optimizer import fold_constants, remove_unused_nodes
+
     check_folder(Path(folder), _FILES, [], overwrite)
     architecture = read_architecture(bundle_root)
     weights = task_settings(bundle_root, task)[1]["weights"] if task else "models/model.pt"
     network = build_network(architecture, Path(bundle_root) / weights).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     program = torch.export.export(network, (torch.rand(1, 2 * architecture.get("in_channels", 1), size, size),))
+    # The full optimiser takes a minute, for rewrites that ONNX Runtime makes as it loads.
+    onnx = torch.onnx.export(program, input_names=["image"], output_names=["pred"], optimize=False, verbose=False)
+    assert onnx is not None
+    fold_constants(onnx.model)
+    remove_unused_nodes(onnx.model)
     with atomic_folder(Path(folder), _FILES) as partial:
         torch.export.save(program, partial / _FILES[0])
-        torch.onnx.export(
-            program,
-            f=partial / _FILES[1],
-            input_names=["image"],
-            output_names=["pred"],
-            external_data=False,
-            verbose=False,
-        )
+        onnx.save(partial / _FILES[1], external_data=False)

@@ -43,6 +43,8 @@ def blur(volume: np.ndarray, sigma: float | Sequence[float] | np.ndarray) -> np.
         reach = int(3 * width + 0.5)
         weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
         kernels.append((weights / weights.sum()).astype(np.float32))
+    if volume.shape[2] == 1:  # the kernel is quick only along long rows
+        return _blur(np.ascontiguousarray(volume.T, np.float32), *kernels[::-1]).T
     return _blur(np.ascontiguousarray(volume, np.float32), *kernels)
 
 

@@ -15,12 +15,13 @@ from monai_hrnet.networks.hrnet import HRNet
 
 _CELL_PX = 4
 _GREATEST_ZOOM = 3.2  # from one scale to the next, so that the error so far stays within a tile's reach
-_MOST_TILES = 360  # at one scale; past this they spread out, and the smooth field bridges the gaps
+# Past these counts the tiles spread out, and the smooth field bridges the gaps.
+_MOST_TILES, _MOST_ROUGH_TILES = 280, 110
 _TILES_AT_ONCE = 12
 
 
-def _tile_origins(cells: tuple[int, ...], tile: int) -> list[tuple[int, ...]]:
-    stride = max(0.6 * tile, math.sqrt(cells[0] * cells[1] / _MOST_TILES))
+def _tile_origins(cells: tuple[int, ...], tile: int, most: int) -> list[tuple[int, ...]]:
+    stride = max(0.6 * tile, math.sqrt(cells[0] * cells[1] / most))
     counts = [math.ceil((size - tile) / stride) + 1 for size in cells[:2]]
     return list(
         product(*(np.linspace(0, size - tile, n).round().astype(int) for size, n in zip(cells, counts, strict=False)))
@@ -28,7 +29,7 @@ def _tile_origins(cells: tuple[int, ...], tile: int) -> list[tuple[int, ...]]:
 
 
 def _refine_once(
-    network: HRNet, fixed: FlatImage, moving: FlatImage, mapping: Mapping, pixel: float, transform: str
+    network: HRNet, fixed: FlatImage, moving: FlatImage, mapping: Mapping, pixel: float, transform: str, most: int
 ) -> Mapping:
     tile = network.size // _CELL_PX
     extent = fixed.grid.spacing_mm[:2] * fixed.grid.shape[:2]
@@ -36,7 +37,7 @@ def _refine_once(
     fixed_canvas, moving_canvas = fixed.canvas(pixel, extend=True), moving.canvas(pixel, extend=True)
     taper = np.outer(*[np.sin(np.pi * (np.arange(tile) + 0.5) / tile) + 0.02] * 2)
     sums, weights = np.zeros((2, *lattice.shape), np.float32), np.zeros(lattice.shape, np.float32)
-    origins = _tile_origins(lattice.shape, tile)
+    origins = _tile_origins(lattice.shape, tile, most)
     for first in range(0, len(origins), _TILES_AT_ONCE):
         group = origins[first : first + _TILES_AT_ONCE]
         corners = [lattice.voxel_to_world @ translation(np.array([i, j, 0])) for i, j in group]
@@ -65,5 +66,6 @@ def refine_in_tiles(
     zoom = coarse_pixel / own_pixel
     steps = math.ceil(math.log(zoom, _GREATEST_ZOOM)) if zoom > 1.3 else 0
     for step in range(1, steps + 1):
-        mapping = _refine_once(network, fixed, moving, mapping, coarse_pixel / zoom ** (step / steps), transform)
+        pixel, most = coarse_pixel / zoom ** (step / steps), _MOST_TILES if step == steps else _MOST_ROUGH_TILES
+        mapping = _refine_once(network, fixed, moving, mapping, pixel, transform, most)
     return mapping

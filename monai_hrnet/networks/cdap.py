@@ -94,7 +94,7 @@ class CDAP(nn.Module):
             return Encoding([x.float().contiguous() for x in shared])
         private = [extract(x) for extract, x in zip(self.private[modality], pyramid, strict=True)]  # type: ignore[call-overload]
         with torch.autocast(pyramid[0].device.type, enabled=False):
-            shared, private = ([x.float().contiguous() for x in maps] for maps in (shared, private))
+            shared, private = ([x.float() for x in maps] for maps in (shared, private))
             descriptors = [x.mean((2, 3)) for x in shared]
             keep, remove = self.shared_gates(descriptors), self.private_gates([x.mean((2, 3)) for x in private])
             bases = bases or [dss(descriptor) for dss, descriptor in zip(self.dss, descriptors, strict=True)]
@@ -103,5 +103,5 @@ class CDAP(nn.Module):
                 # W(αˢ⊙Fˢ − γαᵖ⊙Fᵖ), with the gates folded into the small matrix.
                 kept = (basis * keep[i][:, None]) @ shared[i].flatten(2)
                 projected = torch.baddbmm(kept, basis * (-self.gamma[i] * remove[i][:, None]), private[i].flatten(2))
-                features.append(projected.view_as(shared[i]))
+                features.append(projected.view(shared[i].shape))
         return Encoding(features, private, list(bases))
