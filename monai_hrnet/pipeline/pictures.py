@@ -22,7 +22,9 @@ def register_pictures(model: Model, fixed: Image, moving: Image, transform: str)
     quality = judge(figures, limits)
     if not quality.is_good:
         other_mapping, other_figures = aligner.search(transform)
-        if (other := judge(other_figures, limits)).doubt < quality.doubt - _CLEARLY_BETTER:
+        other = judge(other_figures, limits)
+        # Of two suspect results, the one from the plain start is usually nearer.
+        if other.is_good and other.doubt < quality.doubt - _CLEARLY_BETTER:
             mapping, quality = other_mapping, other
     if model.content == "pet" and aligner.fixed_is_smoother(mapping):
         check_order(quality, picture_aligner(model, moving, fixed).register(transform)[1]["agreement"])
