@@ -201,7 +201,7 @@ def networks(folder: Path) -> None:
 def scan(_folder: Path) -> None:
     u, delta, a, b, c = (torch.rand(shape) for shape in [(1, 4, 4096, 64)] * 2 + [(4, 16, 64)] + [(1, 4, 4096, 16)] * 2)
     tensors = [tensor.requires_grad_() for tensor in (u, delta, -a, b, c)]
-    for name, function, repeats in (("kernel", scan_cpu, 9), ("plain loop", plain_loop, 1)):
+    for name, function, repeats in (("kernel", scan_cpu, 25), ("plain loop", plain_loop, 5)):
         y = function(*tensors)
         with torch.no_grad():
             forward = timed(partial(function, *tensors), repeats)

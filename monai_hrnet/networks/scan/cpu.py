@@ -9,15 +9,17 @@ from torch import Tensor
 from monai_hrnet.networks.scan import kernels
 from monai_hrnet.threads import run_split
 
+_FORWARD_EASE = 32  # the forward kernel is so quick that only long scans repay the threads
+
 
 def _rows(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().contiguous().flatten(0, 1).numpy() for tensor in tensors]
 
 
 def _forward(u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    y = torch.zeros_like(u)
+    y = torch.from_numpy(np.zeros(u.shape, np.float32))
     arrays = (*_rows(u, delta), a.detach().numpy(), *_rows(b, c, y))
-    run_split(kernels.forward, len(arrays[0]), u.numel() * a.shape[1], *arrays)
+    run_split(kernels.forward, len(arrays[0]), u.numel() * a.shape[1] // _FORWARD_EASE, *arrays)
     return y
 
 
