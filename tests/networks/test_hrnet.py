@@ -69,12 +69,14 @@ def test_a_small_copy_with_the_papers_heads_learns():
         fixed, moving = ((-length(pixel_grid((16, 16)) - at).square() / 12).exp() for at in (centre, centre + shift))
         return torch.cat([fixed, 1 - moving], 1), shift.expand(-1, -1, 16, 16)
 
-    optimizer, steps = ConvMuon(network, 0.015), 90
+    optimizer, steps = ConvMuon(network, 0.015), 120
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
     for step in range(steps):
         image, flow = blobs(16)
         optimizer.zero_grad()
         HRNetLoss()(network.predict(image), flow, torch.ones(16, 1, 16, 16), step / steps).backward()
         optimizer.step()
+        schedule.step()
     image, flow = blobs(64)
     assert length(network(image) - flow).mean() < 0.5 * length(flow).mean()
 
