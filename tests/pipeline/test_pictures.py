@@ -10,8 +10,11 @@ from monai.transforms import LoadImage
 
 from monai_hrnet import SuspectResultWarning, load_result, register
 from monai_hrnet.geometry.flows import pixel_grid
+from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.inferers.pictures import PictureAligner
 from monai_hrnet.io.pictures import from_pixels, to_pixels
 from monai_hrnet.io.read import read_image
+from monai_hrnet.pipeline.registration import Registrar
 from tests.support import landscape, misaligned, nifti, picture_error, save_picture
 
 pytestmark = pytest.mark.filterwarnings("error::monai_hrnet.SuspectResultWarning")
@@ -149,6 +152,15 @@ def test_pictures_that_dont_belong_together_are_suspect(slices, other):
     }[other]
     with pytest.warns(SuspectResultWarning, match="order" if other == "swapped" else "suspect"):
         register(*(from_pixels(picture, "") for picture in pictures))
+
+
+@pytest.mark.parametrize(("second_recovery", "kept"), [(5.0, 20.0), (1.0, 1.0)])
+def test_a_second_try_replaces_a_suspect_result_only_if_it_passes(slices, monkeypatch, second_recovery, kept):
+    for method, recovery in (("register", 20.0), ("search", second_recovery)):
+        answer = Mapping(np.eye(4)), {"recovery_px": recovery, "agreement": 0.0}
+        monkeypatch.setattr(PictureAligner, method, lambda *_, answer=answer: answer)
+    result = Registrar()(*(from_pixels(picture, "") for picture in slices[0]))
+    assert result.quality["figures"]["recovery_px"] == kept
 
 
 @pytest.mark.parametrize("task", ["rgb-nir", "rgb-tir", "rgb-ir", "rgb-sar"])
