@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
+from monai_hrnet.geometry.resample import is_reversed
+
 FWHM_PER_SIGMA = 2.3548
 
 
@@ -43,7 +45,7 @@ def blur(volume: np.ndarray, sigma: float | Sequence[float] | np.ndarray) -> np.
         reach = int(3 * width + 0.5)
         weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
         kernels.append((weights / weights.sum()).astype(np.float32))
-    if volume.shape[2] == 1:  # the kernel is quick only along long rows
+    if is_reversed(volume) or volume.shape[2] == 1:  # the kernel is quick only along long, unbroken rows
         return _blur(np.ascontiguousarray(volume.T, np.float32), *kernels[::-1]).T
     return _blur(np.ascontiguousarray(volume, np.float32), *kernels)
 

@@ -75,14 +75,14 @@ def _read_grid(
                         values[i, j, k] = _linear(volume, x, y, z)
 
 
-def _is_reversed(volume: np.ndarray) -> bool:
+def is_reversed(volume: np.ndarray) -> bool:
     """Whether it is in NIfTI's order. Walking such a volume backwards saves a transposing copy."""
     return volume.flags.f_contiguous and not volume.flags.c_contiguous
 
 
 def read_points(volume: np.ndarray, points: np.ndarray, extend: bool = False) -> np.ndarray:
     """Trilinear values at (3, ...) voxel positions. Outside they are 0, or with `extend` the nearest edge's."""
-    if _is_reversed(volume):
+    if is_reversed(volume):
         volume, points = volume.T, points[::-1]
     flat = np.ascontiguousarray(points.reshape(3, -1), np.float32)
     values = np.empty(flat.shape[1], np.float32)
@@ -106,7 +106,7 @@ def read_grid(
     """
     # The output is filled in NIfTI's order, last axis outermost, so that it is written without a copy.
     matrix, order = matrix[:, [2, 1, 0, 3]], (0, 1, 2)
-    if _is_reversed(volume):
+    if is_reversed(volume):
         volume, matrix, order = volume.T, matrix[[2, 1, 0, 3]], (2, 1, 0)
     parts = None if offsets is None else tuple(np.ascontiguousarray(offsets[axis].T, np.float32) for axis in order)
     # float64 holds every label exactly, and keeps the compiled variants few.

@@ -43,7 +43,7 @@ def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
     values, grid = _shrink_to(values, grid, 2.6 if is_pet else 1.3)
     if is_pet:
         # Modern reconstructions are sharper and noisier than any that the network needs.
-        values = blur(np.ascontiguousarray(values.T), 1.2 / grid.spacing_mm[::-1]).T
+        values = blur(values, 1.2 / grid.spacing_mm)
     oversample = 2 if grid.spacing_mm.min() < 0.75 * WINDOW_PIXEL_MM else 1
 
     small, small_grid = _shrink_to(values, grid, 5.0)

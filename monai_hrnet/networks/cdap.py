@@ -103,5 +103,5 @@ class CDAP(nn.Module):
                 # W(αˢ⊙Fˢ − γαᵖ⊙Fᵖ), with the gates folded into the small matrix.
                 kept = (basis * keep[i][:, None]) @ shared[i].flatten(2)
                 projected = torch.baddbmm(kept, basis * (-self.gamma[i] * remove[i][:, None]), private[i].flatten(2))
-                features.append(projected.view(shared[i].shape))
+                features.append(projected.view_as(shared[i]))
         return Encoding(features, private, list(bases))

@@ -71,7 +71,7 @@ def test_a_flat_fit_is_exact(rigid):
 
 def test_filters_match_their_plain_versions():
     volume = np.random.RandomState(0).rand(9, 12, 14)
-    for part in (volume, volume[..., :1]):
+    for part in (volume, np.asfortranarray(volume), volume[..., :1]):
         plain = ndimage.gaussian_filter(part, (1, 2, 0.5), mode="nearest", truncate=3)
         np.testing.assert_allclose(blur(part, (1, 2, 0.5)), plain, atol=1e-5)
     np.testing.assert_allclose(shrink(volume, (2, 3, 1)), volume[:8].reshape(4, 2, 4, 3, 14).mean((1, 3)), atol=1e-6)

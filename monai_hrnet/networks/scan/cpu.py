@@ -17,7 +17,7 @@ def _rows(*tensors: Tensor) -> list[np.ndarray]:
 
 
 def _forward(u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    y = torch.from_numpy(np.zeros(u.shape, np.float32))
+    y = torch.from_numpy(np.zeros(u.shape, np.float32))  # torch's fill would wake its own threads
     arrays = (*_rows(u, delta), a.detach().numpy(), *_rows(b, c, y))
     run_split(kernels.forward, len(arrays[0]), u.numel() * a.shape[1] // _FORWARD_EASE, *arrays)
     return y
