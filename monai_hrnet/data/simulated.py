@@ -14,9 +14,19 @@ from monai_hrnet.simulation.fields import pick
 from monai_hrnet.simulation.head import Head, draw_head
 from monai_hrnet.simulation.slices import Scans, draw_scans, draw_slice_pair
 
-_MOTION_SHARES = {"hybrid": 0.32, "wide": 0.2, "near": 0.33, "settled": 0.15}
-_SLICES_PER_SCAN = 200
-_SCANS_PER_HEAD = 8
+_MOTION_SHARES = {"hybrid": 0.36, "wide": 0.2, "near": 0.3, "settled": 0.14}
+_ECHO_DELAY = 200
+_SLICES_PER_SCAN = 300
+_SCANS_PER_HEAD = 5
+_REAL_T1_WEIGHT = 3.5  # few subjects have one, and only they show real texture
+
+
+def _mirrored(sample: Sample, axis: int) -> Sample:
+    """Flipped along `axis`, and transposed."""
+    flipped = {key: value.flip(axis + 1) for key, value in sample.items()}
+    flipped["flow"][axis] *= -1
+    flipped["flow"] = flipped["flow"].flip(0)
+    return {key: value.mT.contiguous() for key, value in flipped.items()}
 
 
 class SlicesOfScans(SampleStream):
@@ -26,6 +36,7 @@ class SlicesOfScans(SampleStream):
         super().__init__(samples_per_epoch, seed)
         self.size = size
         self.scans: deque[Scans] = deque(maxlen=pool)
+        self.shown: deque[Sample] = deque(maxlen=4 * _ECHO_DELAY)
 
     def new_scans(self, random: np.random.RandomState) -> Scans:
         raise NotImplementedError
@@ -36,15 +47,18 @@ class SlicesOfScans(SampleStream):
         return self.scans[random.randint(len(self.scans))]
 
     def draw(self, random: np.random.RandomState) -> Sample:
+        # Drawing takes a third of a training step, so each pair is shown again some batches later, mirrored.
+        if len(self.shown) >= _ECHO_DELAY and random.rand() < 0.5:
+            return _mirrored(self.shown.popleft(), random.randint(2))
         scans = self.pick_scans(random)
         misalignment = draw_misalignment(random, MOTIONS[pick(random, _MOTION_SHARES)], (self.size, self.size))
-        return draw_slice_pair(
-            scans, misalignment, random, out_of_plane=random.choice([0, 0.3, 1], p=[0.6, 0.28, 0.12])
-        )
+        out_of_plane = random.choice([0, 0.3, 1], p=[0.6, 0.28, 0.12])
+        self.shown.append(draw_slice_pair(scans, misalignment, random, out_of_plane))
+        return self.shown[-1]
 
 
 class SimulatedSlices(SlicesOfScans):
-    """`subjects` are folders with FreeSurfer's `aseg.mgz`, and `T1.mgz` where there is one."""
+    """`subjects` are whole-head label maps, or folders with FreeSurfer's `aseg.mgz` and perhaps `T1.mgz`."""
 
     def __init__(
         self,
@@ -61,10 +75,10 @@ class SimulatedSlices(SlicesOfScans):
 
     @cached_property
     def anatomies(self) -> list[Anatomy]:
-        return [load_anatomy(folder) for folder in self.subjects]
+        return [load_anatomy(subject) for subject in self.subjects]
 
     def new_scans(self, random: np.random.RandomState) -> Scans:
         if len(self.heads) != self.heads.maxlen or random.rand() < 1 / _SCANS_PER_HEAD:
-            shares = np.array([1.0 if anatomy.t1 is None else 2.0 for anatomy in self.anatomies])
+            shares = np.array([1.0 if anatomy.t1 is None else _REAL_T1_WEIGHT for anatomy in self.anatomies])
             self.heads.append(draw_head(self.anatomies[random.choice(len(shares), p=shares / shares.sum())], random))
         return draw_scans(self.heads[random.randint(len(self.heads))], random, self.thinned_share)

@@ -1,40 +1,41 @@
 """What one training step minimises. Each is a module, so that it can be shared between processes."""
 
 import torch
-from monai.inferers import Inferer
 from torch import Tensor, nn
 
 from monai_hrnet.losses.fusion import FusionLoss, ReconstructionLoss, decomposition_loss
 from monai_hrnet.losses.registration import HRNetLoss
 from monai_hrnet.networks.cddfuse import CDDFuse
-from monai_hrnet.networks.hrnet import HRNet, Prediction
+from monai_hrnet.networks.hrnet import HRNet
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 convolutions, where the hardware has them. Flows and grids stay in float32."""
-    native = (
-        torch.cuda.is_bf16_supported()
-        if device.type == "cuda"
-        else torch.cpu.get_capabilities().get("avx512_bf16", False)
-    )
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and device.type in ("cpu", "cuda"))
-
-
-class HRNetTrainingInferer(Inferer):
-    """Gives every scale's flow and features, where calling the network gives only the final flow."""
-
-    def __call__(self, inputs: Tensor, network: HRNet) -> Prediction:  # type: ignore[override]
-        with mixed_precision(inputs.device):
-            return network.predict(inputs)
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
 class RegistrationObjective(nn.Module):
-    def __init__(self, network: HRNet, inferer: Inferer, loss: HRNetLoss) -> None:
+    """HRNet's losses on a batch with `image`, `flow` and `mask`.
+
+    Args:
+        bfloat16: whether convolutions use it, where the hardware has it. Flows and grids stay in float32.
+        compiled: whether to use `torch.compile`, which needs a C++ compiler and repays its minutes only in a long run.
+    """
+
+    def __init__(self, network: HRNet, loss: HRNetLoss, bfloat16: bool = True, compiled: bool = False) -> None:
         super().__init__()
-        self.network, self.inferer, self.loss = network, inferer, loss
+        self.network, self.loss, self.bfloat16 = network, loss, bfloat16
+        self.terms = torch.compile(self._terms, dynamic=False) if compiled else self._terms
+
+    def _terms(self, image: Tensor, flow: Tensor, mask: Tensor, bfloat16: bool) -> dict[str, Tensor]:
+        with torch.autocast(image.device.type, torch.bfloat16, enabled=bfloat16):
+            prediction = self.network.predict(image)
+        return self.loss.terms(prediction, flow, mask)
 
     def forward(self, batch: dict[str, Tensor], progress: float) -> Tensor:
-        return self.loss(self.inferer(batch["image"], self.network), batch["flow"], batch["mask"], progress)
+        bfloat16 = self.bfloat16 and has_bfloat16(batch["image"].device)
+        return self.loss.total(self.terms(batch["image"], batch["flow"], batch["mask"], bfloat16), progress)
 
 
 class FusionObjective(nn.Module):

@@ -24,6 +24,7 @@ CURRICULUM = {
 _FEATURE_CELLS = 16  # feature losses read about this many cells along each axis
 _LOCAL_WEIGHT = 0.3  # of each cell's own measurement, which teaches faster than the fitted flow alone
 _MATCH_WEIGHT = 0.5  # of the cross-entropy of soft matches
+_MATCHED_CELLS = slice(None, None, 3)  # a third of the cells teach as well as all, in less time
 _MATCH_SHARPNESS = 2.5  # 1 / 2σ² of the true match, in cells
 
 
@@ -42,11 +43,11 @@ def flow_error(estimate: Estimate, true_flow: Tensor, mask: Tensor) -> Tensor:
         total = total + _LOCAL_WEIGHT * error(estimate.local_flow)
     if estimate.match_scores is not None and estimate.start_flow is not None:
         grid = pixel_grid(shape, truth)
-        wanted, offered = (grid + truth).flatten(2), (grid + estimate.start_flow).flatten(2)
+        wanted, offered = (grid + truth).flatten(2)[..., _MATCHED_CELLS], (grid + estimate.start_flow).flatten(2)
         closeness = 2 * wanted.mT @ offered - offered.square().sum(1, keepdim=True)
         target = (closeness * _MATCH_SHARPNESS).softmax(2)
-        surprise = -(target * estimate.match_scores.log_softmax(2)).sum(2)
-        total = total + _MATCH_WEIGHT * weighted_mean(surprise, weights.flatten(1)).mean()
+        surprise = -(target * estimate.match_scores[:, _MATCHED_CELLS].log_softmax(2)).sum(2)
+        total = total + _MATCH_WEIGHT * weighted_mean(surprise, weights.flatten(1)[:, _MATCHED_CELLS]).mean()
     return total
 
 
@@ -122,8 +123,10 @@ class HRNetLoss(nn.Module):
         }
         return terms | (_feature_losses(prediction, true_flow, mask) if prediction.fixed.private else {})
 
+    def total(self, terms: Mapping[str, Tensor], progress: float) -> Tensor:
+        stage = sum(progress >= end for end in STAGE_ENDS[:-1])
+        return torch.stack([self.weights[name][stage] * term for name, term in terms.items()]).sum()
+
     def forward(self, prediction: Prediction, true_flow: Tensor, mask: Tensor, progress: float = 1.0) -> Tensor:
         """`mask` weights the fixed pixels, and `progress` is the share of training that is done."""
-        stage = sum(progress >= end for end in STAGE_ENDS[:-1])
-        terms = self.terms(prediction, true_flow, mask)
-        return torch.stack([self.weights[name][stage] * term for name, term in terms.items()]).sum()
+        return self.total(self.terms(prediction, true_flow, mask), progress)

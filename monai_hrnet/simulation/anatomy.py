@@ -1,4 +1,4 @@
-"""A FreeSurfer label map as tissues on a standard 1 mm grid."""
+"""A label map, of a brain or of a whole head, as tissues on a standard 1 mm grid."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,6 +11,8 @@ from scipy import ndimage
 
 from monai_hrnet.errors import InputError
 from monai_hrnet.geometry.filters import shrink
+from monai_hrnet.geometry.grid import translation
+from monai_hrnet.geometry.resample import read_grid
 
 SHAPE = (192, 248, 232)  # RAS
 BRAIN_CENTRE = np.array([96, 116, 140])
@@ -36,9 +38,15 @@ class Tissue(IntEnum):
     MUSCLE = 13
     FAT = 14
     EYE = 15
+    MARROW = 16
+    MUCOSA = 17
+    VESSEL = 18
+    SKIN = 19
+    WHITE_LESION = 20
 
 
-_FREESURFER_LABELS = {
+# FreeSurfer's numbers, and from 500 those of SynthSeg's whole heads.
+_LABELS = {
     Tissue.WHITE: [2, 41, 7, 46, 77, 78, 79, 80, 85, *range(251, 256), *range(3000, 5003)],
     Tissue.CORTEX: [3, 42, *range(1000, 3000), *range(11100, 12200)],
     Tissue.CEREBELLUM: [8, 47],
@@ -46,9 +54,17 @@ _FREESURFER_LABELS = {
     Tissue.STRIATUM: [11, 12, 26, 50, 51, 58],
     Tissue.PALLIDUM: [13, 52],
     Tissue.LIMBIC: [17, 18, 53, 54],
-    Tissue.BRAINSTEM: [16, 28, 60],
-    Tissue.VENTRICLE: [4, 5, 14, 15, 31, 43, 44, 63, 72],
+    Tissue.BRAINSTEM: [16, 28, 60, 512],
+    Tissue.VENTRICLE: [4, 5, 14, 15, 31, 43, 44, 63, 72, 136, 137, 163, 164],
     Tissue.CSF: [24, 30, 62],
+    Tissue.BONE: [515],
+    Tissue.MUSCLE: [507, 508, 530],
+    Tissue.EYE: [506],
+    Tissue.MARROW: [516],
+    Tissue.MUCOSA: [509],
+    Tissue.VESSEL: [502, 514],
+    Tissue.SKIN: [511],
+    Tissue.WHITE_LESION: [25, 57],
 }
 
 
@@ -58,7 +74,7 @@ def is_brain(tissue: np.ndarray) -> np.ndarray:
 
 def tissues_from_labels(labels: np.ndarray) -> np.ndarray:
     table = np.zeros(2**16, np.uint8)
-    for tissue, numbers in _FREESURFER_LABELS.items():
+    for tissue, numbers in _LABELS.items():
         table[numbers] = tissue
     tissues = table[labels.astype(np.uint16)]
     if not (tissues == Tissue.CORTEX).any():
@@ -83,15 +99,15 @@ class Anatomy:
     t1: np.ndarray | None = None
 
     @cached_property
+    def has_skull(self) -> bool:
+        return bool((self.tissue == Tissue.BONE).any())
+
+    @cached_property
     def hull_distance(self) -> np.ndarray:
         """Millimetres outside the brain with its sulci closed."""
         brain = shrink((self.tissue > 0).astype(np.float32)) > 0.4
         grown = ndimage.binary_fill_holes(ndimage.distance_transform_edt(~brain) < 8)
         return _distance_to(ndimage.distance_transform_edt(grown) > 7.5)
-
-    @cached_property
-    def ventricle_distance(self) -> np.ndarray:
-        return _distance_to(shrink((self.tissue == Tissue.VENTRICLE).astype(np.float32)) > 0.3)
 
     @cached_property
     def scanned_head(self) -> np.ndarray:
@@ -102,17 +118,18 @@ class Anatomy:
         return _distance_to(ndimage.binary_fill_holes(solid)) < 0
 
 
-def load_anatomy(folder: Path | str) -> Anatomy:
-    """From a folder with FreeSurfer's 1 mm `aseg.mgz`, and perhaps `T1.mgz`."""
+def load_anatomy(source: Path | str) -> Anatomy:
+    """From a 1 mm label map, or from a folder with FreeSurfer's `aseg.mgz` and perhaps `T1.mgz`."""
 
-    def read(name: str) -> np.ndarray:
-        return np.asanyarray(nib.as_closest_canonical(nib.load(Path(folder) / name)).dataobj)
+    def read(path: Path) -> np.ndarray:
+        return np.asanyarray(nib.as_closest_canonical(nib.load(path)).dataobj)
 
-    tissue = tissues_from_labels(read("aseg.mgz"))
-    corner = np.round(np.argwhere(tissue).mean(0)).astype(int) - BRAIN_CENTRE + max(SHAPE)
-    box = tuple(slice(start, start + size) for start, size in zip(corner, SHAPE, strict=True))
+    source = Path(source)
+    tissue = tissues_from_labels(read(source / "aseg.mgz" if source.is_dir() else source))
+    in_skull = (tissue > 0) & (tissue <= Tissue.CSF.value)
+    corner = np.round(np.argwhere(in_skull).mean(0)).astype(int) - BRAIN_CENTRE
 
     def centred(volume: np.ndarray) -> np.ndarray:
-        return np.pad(volume.astype(np.uint8), max(SHAPE))[box].copy()
+        return read_grid(volume.astype(np.uint8), translation(corner), SHAPE, nearest=True)[0].copy(order="C")
 
-    return Anatomy(centred(tissue), centred(read("T1.mgz")) if (Path(folder) / "T1.mgz").exists() else None)
+    return Anatomy(centred(tissue), centred(read(source / "T1.mgz")) if (source / "T1.mgz").exists() else None)

@@ -5,6 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 
+def white_noise(random: np.random.RandomState, shape: Sequence[int]) -> np.ndarray:
+    """In float32, by NumPy's newer generator, which is several times quicker."""
+    return np.random.default_rng(random.randint(2**31)).standard_normal(tuple(shape), np.float32)
+
+
+def log_uniform(random: np.random.RandomState, low: float, high: float) -> float:
+    return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
 def smooth_noise(random: np.random.RandomState, shape: Sequence[int], scale: float) -> np.ndarray:
     """Noise of unit variance whose features are about `scale` voxels wide."""
     matrices = []

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from monai_hrnet.geometry.filters import blur
 from monai_hrnet.simulation.anatomy import T1_WHITE, Tissue
+from monai_hrnet.simulation.fields import pick
 from monai_hrnet.simulation.head import T1_LEVELS, Head
 
 # Ranges of brightness for CSF, grey matter, white matter, muscle, fat and lesions.
@@ -12,7 +14,8 @@ CONTRASTS = {
     "flair": ((0.0, 0.2), (0.75, 0.9), (0.5, 0.7), (0.2, 0.5), (0.3, 1.3), (0.9, 1.4)),
     "pd": ((0.6, 1.1), (0.85, 1.0), (0.65, 0.8), (0.4, 0.7), (0.6, 1.3), (0.9, 1.2)),
 }
-CONTRAST_SHARES = {"t1": 0.52, "t2": 0.32, "flair": 0.09, "pd": 0.07}
+CONTRAST_SHARES = {"t1": 0.5, "t2": 0.36, "flair": 0.08, "pd": 0.06}
+_OUTSIDE = [Tissue.AIR, Tissue.BONE, Tissue.MUSCLE, Tissue.FAT, Tissue.MARROW, Tissue.VESSEL, Tissue.SKIN]
 
 
 def simulate_mri(head: Head, random: np.random.RandomState, contrast: str = "t1", stripped: bool = False) -> np.ndarray:
@@ -27,8 +30,17 @@ def simulate_mri(head: Head, random: np.random.RandomState, contrast: str = "t1"
         table[Tissue.PALLIDUM] *= random.uniform(0.5, 1)  # iron
         table[[Tissue.THALAMUS, Tissue.STRIATUM]] += random.uniform(-0.1, 0.6) * (grey - white)
     table[Tissue.LESION] = lesion * t1 / T1_LEVELS[Tissue.LESION]
-    table[[Tissue.AIR, Tissue.BONE, Tissue.MUSCLE, Tissue.FAT]] = outside * (not stripped)
+    if contrast != "t1":
+        table[Tissue.WHITE_LESION] = lesion
+    table[_OUTSIDE] = outside * (not stripped)
+    table[Tissue.MUCOSA] = outside * random.uniform(1, 3.5 if contrast == "t2" else 1.3) * (not stripped)
     table[Tissue.EYE] = csf * (not stripped)
     if stripped and random.rand() < 0.4:
         table[Tissue.CSF] = 0
     return table.astype(np.float32).ravel()[(head.tissue.astype(np.uint16) << 8) | head.t1]
+
+
+def draw_mri(head: Head, random: np.random.RandomState) -> np.ndarray:
+    """Any weighting, now and then skull-stripped, and now and then as smooth as a template."""
+    mri = simulate_mri(head, random, pick(random, CONTRAST_SHARES), stripped=random.rand() < 0.1)
+    return blur(mri, random.uniform(1, 2.2) if random.rand() < 0.07 else random.uniform(0.35, 0.7))

@@ -1,18 +1,20 @@
 # python -m monai.bundle run --config_file configs/train.yaml --dataset_dir DATA --output_dir DIR
 # DIR becomes a bundle. The same command resumes a stopped run, and torchrun shares it between processes.
+imports: [$import glob]
 dataset_dir: data
 output_dir: runs/hrnet_pet_mri
 task: pet-mri
-subjects: [sub-0002, sub-0003, sub-0006, sub-0007]
+brains: [sub-0002, sub-0003, sub-0006, sub-0007]
 validation_dir: $@dataset_dir + '/pet_mri/val'
-epochs: 64
-steps_per_epoch: 250
-batch_size: 12
-learning_rate: 0.006
+epochs: 125
+steps_per_epoch: 500
+batch_size: 16
+learning_rate: 0.003
 initial_weights: null
 seed: 0
 device: cpu
 num_workers: 0
+compiled: false
 
 bundle_root:
   _target_: monai_hrnet.bundles.locate.running_bundle
@@ -31,16 +33,16 @@ optimizer:
 train:
   dataset:
     _target_: monai_hrnet.data.simulated.SimulatedSlices
-    subjects: "$[@dataset_dir + '/brains/' + subject for subject in @subjects]"
+    subjects: "$[@dataset_dir + '/brains/' + name for name in @brains] + sorted(glob.glob(@dataset_dir + '/heads/train/*'))"
+    thinned_share: 0.45
+    pool: 40
     size: $@architecture['size']
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
-  inferer:
-    _target_: monai_hrnet.engines.objectives.HRNetTrainingInferer
   objective:
     _target_: monai_hrnet.engines.objectives.RegistrationObjective
     network: "@network_def"
-    inferer: "@train::inferer"
+    compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
   handlers:
@@ -48,6 +50,7 @@ train:
       network: "@network_def"
       folder: "@validation_dir"
       content: pet
+      most: 60
     - _target_: monai_hrnet.engines.handlers.CurveWriter
       folder: "@output_dir"
   trainer:

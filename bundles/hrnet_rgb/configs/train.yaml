@@ -14,6 +14,7 @@ initial_weights: null
 seed: 0
 device: cpu
 num_workers: 0
+compiled: false
 
 bundle_root:
   _target_: monai_hrnet.bundles.locate.running_bundle
@@ -38,12 +39,10 @@ train:
     size: $@architecture['size']
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
-  inferer:
-    _target_: monai_hrnet.engines.objectives.HRNetTrainingInferer
   objective:
     _target_: monai_hrnet.engines.objectives.RegistrationObjective
     network: "@network_def"
-    inferer: "@train::inferer"
+    compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
   handlers:
