@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.geometry.grid import Grid, move_points, translation
 from monai_hrnet.geometry.misalignment import cubic_noise
 from monai_hrnet.intensity.palettes import invert_palette
 from monai_hrnet.io.image import Image
+from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.palettes import read_palette
 from monai_hrnet.io.pictures import from_pixels, to_pixels
 from monai_hrnet.io.read import read_image

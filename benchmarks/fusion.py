@@ -10,9 +10,9 @@ from benchmarks.common import PALETTE, atlas_cases, show
 from benchmarks.peers import picture_peer
 from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.measure import fusion_table, hrnet_method, measure_fusion, warped
+from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import mean_scores
 from monai_hrnet.io.palettes import read_palette
-from monai_hrnet.pipeline.fusion import Fuser
 from monai_hrnet.report.figures import save_picture_table
 
 

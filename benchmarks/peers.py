@@ -11,7 +11,7 @@ import torch
 
 from monai_hrnet.evaluation.cases import Case
 from monai_hrnet.evaluation.measure import Method, Outcome
-from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.intensity.palettes import invert_palette
 from monai_hrnet.intensity.pictures import grey_levels, is_coloured
 from monai_hrnet.io.image import Image
@@ -112,7 +112,7 @@ def picture_peer(name: str, palette: np.ndarray | None = None) -> Method:
     return run
 
 
-def volume_peer(name: str, mri: Image, pet: Image) -> tuple[Mapping, float]:
+def volume_peer(name: str, mri: Image, pet: Image) -> tuple[PointMapping, float]:
     """A rigid result and its seconds. Each peer starts from the centres of mass."""
     images = [to_simpleitk(image.reference.astype(np.float32), image.grid) for image in (mri, pet)]
     with tempfile.TemporaryDirectory() as folder:
@@ -122,8 +122,8 @@ def volume_peer(name: str, mri: Image, pet: Image) -> tuple[Mapping, float]:
         try:
             found, seconds = _VOLUME_PEERS[name](paths, folder)
         except RuntimeError:
-            return Mapping(np.eye(4)), np.nan
-    return Mapping(matrix_of(found)), seconds
+            return PointMapping(np.eye(4)), np.nan
+    return PointMapping(matrix_of(found)), seconds
 
 
 def _elastix_volume(paths, _folder):

@@ -20,21 +20,21 @@ from benchmarks.peers import picture_peer, volume_peer
 from monai_hrnet.bundles.export import export_network
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.models import load_fusion_network, load_model
-from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.evaluation.measure import flow_of, hrnet_method
+from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import score_picture
 from monai_hrnet.geometry.flows import length, sample
-from monai_hrnet.geometry.mapping import Mapping, Resampler
+from monai_hrnet.geometry.mapping import PointMapping, Resampler
 from monai_hrnet.geometry.misalignment import Protocol, draw_misalignment
 from monai_hrnet.io.image import Image
+from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.palettes import read_palette
 from monai_hrnet.io.pictures import from_pixels
 from monai_hrnet.io.read import read_image
 from monai_hrnet.io.write import write_image
 from monai_hrnet.networks.cddfuse import CDDFuse
 from monai_hrnet.networks.scan.cpu import scan_cpu
-from monai_hrnet.pipeline.fusion import Fuser
-from monai_hrnet.pipeline.registration import Registrar
+from monai_hrnet.results.registration import Registrar
 from monai_hrnet.simulation.cases import HEAD_GRID, volume_case
 from tests.networks.test_hrnet import configured
 from tests.networks.test_scan import plain_loop
@@ -135,7 +135,7 @@ def large(folder: Path) -> None:
     mri, pet = _write_volumes(folder)
     source = read_image(pet)
     grid = source.grid.resized((256, 256, 128))
-    frame, random = Resampler(Mapping(np.eye(4)), source.grid, grid)(source.reference)[0], np.random.default_rng(0)
+    frame, random = Resampler(PointMapping(np.eye(4)), source.grid, grid)(source.reference)[0], np.random.default_rng(0)
     write_image(
         folder / "dynamic.nii.gz",
         Image("", grid, 40, lambda: (frame * random.normal(1, 0.2, grid.shape).astype("f4") for _ in range(40))),
@@ -149,7 +149,7 @@ def large(folder: Path) -> None:
     grid = source.grid.resized((560, 560, 560))
     write_image(
         folder / "fine.nii.gz",
-        Image.from_frames("", grid, [Resampler(Mapping(np.eye(4)), source.grid, grid)(source.reference)[0]]),
+        Image.from_frames("", grid, [Resampler(PointMapping(np.eye(4)), source.grid, grid)(source.reference)[0]]),
     )
     show("560³ MRI", run_measured([*COMMAND, "register", folder / "fine.nii.gz", pet, "-o", folder / "f"]))
 

@@ -9,7 +9,7 @@ from benchmarks import held_out
 from benchmarks.common import COMMAND, run_measured, scanned_head, show
 from monai_hrnet.io.tables import read_table, write_table
 from monai_hrnet.io.write import write_image
-from monai_hrnet.pipeline.folder import load_result
+from monai_hrnet.results.folder import load_result
 from monai_hrnet.simulation.cases import volume_case
 from monai_hrnet.simulation.pet import TRACERS
 

@@ -12,7 +12,7 @@ from monai_hrnet.bundles.locate import copy_bundle
 from monai_hrnet.bundles.models import load_model, read_metadata
 from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.evaluation.measure import hrnet_method, measure, summarise
-from monai_hrnet.workflows.train import train_bundle
+from monai_hrnet.training.train import train_bundle
 
 
 def main(folder: Path) -> None:

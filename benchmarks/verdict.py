@@ -14,21 +14,21 @@ import typer
 
 from benchmarks import held_out
 from benchmarks.common import DATA, atlas_cases, degraded_val_pairs, hard_case, scanned_head, show, simulated_pairs
+from monai_hrnet.alignment.picture_search import picture_aligner
+from monai_hrnet.alignment.verdict import Quality, judge
+from monai_hrnet.alignment.volume_search import VolumeSearch
 from monai_hrnet.bundles.models import Model, load_model
-from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.evaluation.cases import Case, ProtocolCases
 from monai_hrnet.evaluation.measure import Outcome, flow_of, measure
 from monai_hrnet.geometry.fits import fit_picture
 from monai_hrnet.geometry.flows import length
 from monai_hrnet.geometry.grid import Grid
-from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import PROTOCOLS, draw_misalignment, rigid_matrix
 from monai_hrnet.io.image import Image
+from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.read import read_image
-from monai_hrnet.pipeline.pictures import picture_aligner
-from monai_hrnet.pipeline.registration import Registrar
-from monai_hrnet.pipeline.volumes import VolumeSearch
-from monai_hrnet.quality.verdict import Quality, judge
+from monai_hrnet.results.registration import Registrar
 from monai_hrnet.simulation.cases import volume_case
 
 Judged = Iterator[tuple[str, Quality]]
@@ -44,8 +44,8 @@ def _judge_picture(model: Model, case: Case, random: np.random.RandomState, kind
     points = case.fixed.grid.points()
     targets = points - torch.cat([flow[0].flip(0), 0 * flow[0, :1]]).mT[..., None].numpy()
     mapping = fit_picture(points, targets, case.mask[0, 0].T.numpy() + 1e-6, case.fixed.grid, "hybrid")
-    figures = picture_aligner(model, case.fixed, case.moving).examine(mapping)
-    yield f"wrong, made, {kind}", judge(figures, model.limits["picture"])
+    figures = picture_aligner(model.network, case.fixed, case.moving, model.settings).examine(mapping)
+    yield f"wrong, made, {kind}", judge(figures, model.settings.limits["picture"])
 
 
 def slices(calibrate: bool) -> Judged:
@@ -109,11 +109,11 @@ def volumes(calibrate: bool) -> Judged:
         result = alone(case.mri, case.pet)
         if not 1.5 <= (error := case.error_mm(result.mapping)) < 3:
             yield "good, own" if error < 1.5 else "wrong, own", result.quality
-        search = VolumeSearch(model, case.mri, case.pet)
+        search = VolumeSearch(model.network, case.mri, case.pet, model.settings)
         for wanted in (*random.uniform(0, 1.45, 3), *random.uniform(3.02, 10, 4)):
             motion = random.randn(2, 3)
-            motion *= wanted / case.error_mm(Mapping(case.truth @ rigid_matrix(*motion, np.zeros(3))))
-            mapping = Mapping(case.truth @ rigid_matrix(*motion, np.zeros(3)))
+            motion *= wanted / case.error_mm(PointMapping(case.truth @ rigid_matrix(*motion, np.zeros(3))))
+            mapping = PointMapping(case.truth @ rigid_matrix(*motion, np.zeros(3)))
             yield "good, made" if wanted < 1.5 else "wrong, made", search.examined(mapping, "given").quality
         if seed % 3 == 0:
             stranger = scanned_head("sub-0003" if subject == "sub-0002" else "sub-0002")

@@ -14,11 +14,11 @@ import typer
 from benchmarks import held_out
 from benchmarks.common import DATA, hard_case, scanned_head, show
 from benchmarks.peers import volume_peer
-from monai_hrnet.evaluation.volumes import brain_points, moved_case
+from monai_hrnet.evaluation.moved_volumes import brain_points, moved_case
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.io.itk import matrix_of
 from monai_hrnet.io.read import read_image
-from monai_hrnet.pipeline.registration import Registrar
+from monai_hrnet.results.registration import Registrar
 from monai_hrnet.simulation.cases import VolumeCase, volume_case
 
 

@@ -10,17 +10,17 @@ from monai_hrnet.errors import InputError, SuspectResultWarning, UsageError
 from monai_hrnet.version import __version__
 
 if TYPE_CHECKING:
-    from monai_hrnet.pipeline.folder import load_result
-    from monai_hrnet.pipeline.fusion import fuse, fusion_scores
-    from monai_hrnet.pipeline.regions import regional_uptake
-    from monai_hrnet.pipeline.registration import register
+    from monai_hrnet.fusion.fuser import fuse, fusion_scores
+    from monai_hrnet.results.folder import load_result
+    from monai_hrnet.results.registration import register
+    from monai_hrnet.uptake.regions import regional_uptake
 
 _MODULES = {
-    "register": "registration",
-    "load_result": "folder",
-    "regional_uptake": "regions",
-    "fuse": "fusion",
-    "fusion_scores": "fusion",
+    "register": "results.registration",
+    "load_result": "results.folder",
+    "regional_uptake": "uptake.regions",
+    "fuse": "fusion.fuser",
+    "fusion_scores": "fusion.fuser",
 }
 __all__ = [
     "InputError",
@@ -38,4 +38,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.pipeline.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 from monai_hrnet.evaluation.measure import flow_of
 from monai_hrnet.geometry.flows import length, sample
 from monai_hrnet.geometry.grid import Grid, move_points, upright_grid
-from monai_hrnet.geometry.mapping import Mapping, Resampler
+from monai_hrnet.geometry.mapping import PointMapping, Resampler
 from monai_hrnet.geometry.misalignment import PROTOCOLS, draw_misalignment, rigid_matrix
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def grid_of(image):
 
 
 def regridded(image, grid):
-    return nifti(Resampler(Mapping(np.eye(4)), grid_of(image), grid)(values_of(image))[0], grid.voxel_to_world)
+    return nifti(Resampler(PointMapping(np.eye(4)), grid_of(image), grid)(values_of(image))[0], grid.voxel_to_world)
 
 
 def ball(image, centre, radius):

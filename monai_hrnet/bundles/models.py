@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from monai_hrnet.alignment.settings import AlignmentSettings
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.networks import build_network, read_architecture
 from monai_hrnet.choices import BUNDLE_OF_TASK, FUSION_BUNDLE
@@ -22,19 +23,11 @@ BUNDLE_FORMAT = 1
 
 @dataclass(frozen=True)
 class Model:
-    """A network with its task's settings from `metadata.json`.
-
-    Attributes:
-        content: `pet` where the moving image is a PET on a plain background, or else `photograph`.
-        refine: whether pictures are refined in tiles.
-        limits: the verdict's limits, for `picture` and, if the weights take them, `volume`.
-    """
+    """A network with its task's settings from `metadata.json`."""
 
     network: HRNet
     task: str
-    content: str
-    refine: bool
-    limits: dict[str, dict[str, float]]
+    settings: AlignmentSettings
     weights_id: str = ""
 
 
@@ -89,7 +82,9 @@ def load_model(
     if not weights.is_file():
         raise InputError(f"{weights}: the bundle's weights are missing.")
     network, weights_id = _load(root.absolute(), weights, weights.stat().st_mtime_ns, pick_device(device))
-    return Model(network, task, settings["content"], settings["refine"], settings["limits"], weights_id)
+    return Model(
+        network, task, AlignmentSettings(settings["content"], settings["refine"], settings["limits"]), weights_id
+    )
 
 
 @lru_cache(maxsize=4)

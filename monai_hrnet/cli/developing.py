@@ -32,9 +32,9 @@ def evaluate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Misalign aligned pairs, register them, and measure the error."""
-    from monai_hrnet.pipeline.fusion import Fuser
-    from monai_hrnet.pipeline.registration import Registrar
-    from monai_hrnet.workflows.evaluate import evaluate_registration
+    from monai_hrnet.evaluation.evaluate import evaluate_registration
+    from monai_hrnet.fusion.fuser import Fuser
+    from monai_hrnet.results.registration import Registrar
 
     registrar = Registrar(transform, task, bundle, orientation=orientation, device=device)
     fuser = Fuser(weights=weights, palette=palette, device=device) if fusion else None
@@ -59,7 +59,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train on your own aligned pairs, to a bundle. The same command resumes a stopped run."""
-    from monai_hrnet.workflows.train import train_bundle
+    from monai_hrnet.training.train import train_bundle
 
     train_bundle(
         data,
@@ -94,8 +94,8 @@ def demo(
     output: options.OutputFolder = Path("demo"), device: options.Device = None, overwrite: options.Overwrite = False
 ) -> None:
     """Register a simulated PET to a made-up MRI, and draw it before and after."""
-    from monai_hrnet.pipeline.registration import Registrar
-    from monai_hrnet.workflows.demo import FIGURE, run_demo
+    from monai_hrnet.evaluation.demo import FIGURE, run_demo
+    from monai_hrnet.results.registration import Registrar
 
     before, after, quality = run_demo(output, Registrar(device=device), overwrite)
     typer.echo(f"Error before: {before:.1f} mm\nError after: {after:.2f} mm ({quality.verdict})")

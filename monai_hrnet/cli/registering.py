@@ -11,7 +11,7 @@ from monai_hrnet.cli import options
 from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT, UsageError
 
 if TYPE_CHECKING:
-    from monai_hrnet.quality.verdict import Quality
+    from monai_hrnet.alignment.verdict import Quality
 
 Fixed = Annotated[Path, typer.Argument(help="The MRI, or other fixed image: a file or a DICOM folder.")]
 
@@ -42,8 +42,8 @@ def register(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Align MOVING with FIXED, and judge the result."""
-    from monai_hrnet.pipeline.fusion import Fuser
-    from monai_hrnet.pipeline.registration import Registrar
+    from monai_hrnet.fusion.fuser import Fuser
+    from monai_hrnet.results.registration import Registrar
 
     registrar = Registrar(transform, task, bundle, plane, orientation, device)
     fuser = Fuser(palette=palette, device=device) if fuse else None
@@ -69,8 +69,8 @@ def apply(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Carry an image, a label map or points from the moving space to the fixed one, or back."""
-    from monai_hrnet.pipeline.apply import apply_to_file
-    from monai_hrnet.pipeline.folder import load_result
+    from monai_hrnet.results.apply import apply_to_file
+    from monai_hrnet.results.folder import load_result
 
     saved = load_result(result)
     say_notes(apply_to_file(saved, source, output, inverse, labels, orientation, overwrite))
@@ -87,8 +87,8 @@ def regions(
 ) -> None:
     """Write each label's uptake and coverage, frame by frame, measured on the PET's own grid."""
     from monai_hrnet.io.tables import write_table
-    from monai_hrnet.pipeline.folder import load_result
-    from monai_hrnet.pipeline.regions import COLUMNS, regional_uptake
+    from monai_hrnet.results.folder import load_result
+    from monai_hrnet.uptake.regions import COLUMNS, regional_uptake
 
     try:
         reference_labels = [int(label) for label in ",".join(reference or []).replace(",", " ").split()]
@@ -114,8 +114,8 @@ def batch(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register a whole study. A rerun does only what is missing."""
-    from monai_hrnet.pipeline.registration import Registrar
     from monai_hrnet.processes import is_first_process
+    from monai_hrnet.results.registration import Registrar
     from monai_hrnet.study.batch import INDEX, run_batch
 
     rows = run_batch(study, output, Registrar(transform, task, bundle, plane, orientation, device), overwrite)
@@ -143,7 +143,7 @@ def fuse(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fuse two aligned images, and score the fusion."""
-    from monai_hrnet.pipeline.fusion import Fuser
+    from monai_hrnet.fusion.fuser import Fuser
 
     fusion = Fuser(method, weights, bundle, palette, orientation, device).into_folder(
         fixed, registered, output, overwrite

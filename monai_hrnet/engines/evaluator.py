@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 from monai_hrnet.evaluation.cases import Case, ProtocolCases
 from monai_hrnet.evaluation.measure import Method, Row, measure, measure_fusion, summarise, warped
-from monai_hrnet.pipeline.fusion import Fuser
+from monai_hrnet.fusion.fuser import Fuser
 
 
 def one_by_one(dataset: Any) -> DataLoader:

@@ -11,10 +11,10 @@ from monai.inferers import Inferer
 
 from monai_hrnet.engines.evaluator import one_by_one
 from monai_hrnet.errors import EXIT_SUSPECT, InputError, UsageError, exit_code, one_line
+from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.networks.hrnet import HRNet
-from monai_hrnet.pipeline.fusion import Fuser
-from monai_hrnet.pipeline.registration import Registrar, warn_if_suspect
-from monai_hrnet.pipeline.result import Result
+from monai_hrnet.results.registration import Registrar, warn_if_suspect
+from monai_hrnet.results.result import Result
 
 
 class SliceWiseInferer(Inferer):

@@ -13,10 +13,10 @@ from monai.engines import Trainer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from monai_hrnet.data.stream import SampleStream
 from monai_hrnet.errors import UsageError
 from monai_hrnet.io.atomic import atomic_file
 from monai_hrnet.processes import join_processes
+from monai_hrnet.training.stream import SampleStream
 
 _WARM_UP_STEPS = 60
 

@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import Dataset
 
-from monai_hrnet.data.folder import list_pairs
 from monai_hrnet.errors import InputError, check_choice
 from monai_hrnet.geometry.flows import pixel_grid, resize_image, sample
 from monai_hrnet.geometry.misalignment import PROTOCOL_SIZE, PROTOCOLS, draw_misalignment, enlarge
@@ -19,6 +18,7 @@ from monai_hrnet.intensity.palettes import invert_palette
 from monai_hrnet.intensity.pictures import activity_levels, is_coloured
 from monai_hrnet.io.formats import stem
 from monai_hrnet.io.image import Image
+from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.palettes import read_palette
 from monai_hrnet.io.pictures import from_pixels
 from monai_hrnet.io.read import read_image

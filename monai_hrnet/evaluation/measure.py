@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from monai_hrnet.alignment.picture_search import picture_aligner
 from monai_hrnet.bundles.models import Model
 from monai_hrnet.errors import InputError
 from monai_hrnet.evaluation.cases import Case
+from monai_hrnet.fusion.fuser import Fuser, fusion_scores
 from monai_hrnet.geometry.flows import warp
-from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.intensity.pictures import network_channels
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.pictures import from_pixels
 from monai_hrnet.metrics import CrossCorrelationMetric, EndPointErrorMetric, FoldingMetric, WarpedErrorMetric
-from monai_hrnet.pipeline.fusion import Fuser, fusion_scores
-from monai_hrnet.pipeline.pictures import picture_aligner
-from monai_hrnet.pipeline.registration import Registrar
+from monai_hrnet.results.registration import Registrar
 
 Row = dict[str, Any]
 FAILURE = 5.0  # pixels or millimetres
@@ -38,7 +38,7 @@ class Outcome:
 Method = Callable[[Case], Outcome]
 
 
-def flow_of(mapping: Mapping, picture: Image) -> Tensor:
+def flow_of(mapping: PointMapping, picture: Image) -> Tensor:
     """Between two pictures, whose world runs against their columns and rows."""
     return torch.from_numpy(-mapping.displacement(picture.grid)[1::-1, ..., 0].swapaxes(1, 2))[None]
 
@@ -50,7 +50,7 @@ def hrnet_method(model: Model, transform: str, single_pass: bool = False) -> Met
     def run(case: Case) -> Outcome:
         start, verdict = time.perf_counter(), None
         if single_pass:
-            mapping = picture_aligner(model, case.fixed, case.moving).single_pass(transform)
+            mapping = picture_aligner(model.network, case.fixed, case.moving, model.settings).single_pass(transform)
         else:
             result = registrar(case.fixed, case.moving, model)
             mapping, verdict, _ = result.mapping, result.quality.verdict, result.image

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monai_hrnet.geometry.grid import Grid, move_points, translation
-from monai_hrnet.geometry.mapping import Field, Mapping
+from monai_hrnet.geometry.mapping import Field, PointMapping
 
 _GENERATORS = np.array([np.cross(axis, np.eye(3)).T for axis in np.eye(3)])  # of rotations about x, y and z
 
@@ -25,18 +25,20 @@ def _robust(weights: np.ndarray, misfit: np.ndarray, previous: np.ndarray) -> np
     return weights / (1 + np.square(misfit / (1.5 * (previous @ misfit) / previous.sum() + 1e-6)))
 
 
-def fit_picture(points: np.ndarray, targets: np.ndarray, weights: np.ndarray, grid: Grid, transform: str) -> Mapping:
+def fit_picture(
+    points: np.ndarray, targets: np.ndarray, weights: np.ndarray, grid: Grid, transform: str
+) -> PointMapping:
     """The `rigid`, `affine` or `hybrid` mapping for `targets` of the `points` of a flat `grid`."""
     points, flat_targets, weights = points.reshape(3, -1), targets.reshape(3, -1), weights.ravel() + 1e-12
     matrix = fit_in_plane(points, flat_targets, weights, transform == "rigid")
     if transform == "hybrid":
         residual = flat_targets - move_points(matrix, points)
-        return Mapping(matrix, Field(residual.reshape(3, *grid.shape).astype(np.float32), grid))
+        return PointMapping(matrix, Field(residual.reshape(3, *grid.shape).astype(np.float32), grid))
     robust = weights
     for _ in range(2):
         robust = _robust(weights, np.linalg.norm(flat_targets - move_points(matrix, points), axis=0), robust)
         matrix = fit_in_plane(points, flat_targets, robust, transform == "rigid")
-    return Mapping(matrix)
+    return PointMapping(matrix)
 
 
 def fit_in_plane(points: np.ndarray, targets: np.ndarray, weights: np.ndarray, rigid: bool) -> np.ndarray:

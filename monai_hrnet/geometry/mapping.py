@@ -37,7 +37,7 @@ class Field:
 
 
 @dataclass(frozen=True, eq=False)
-class Mapping:
+class PointMapping:
     """x ↦ matrix·x + residual(x), between world points."""
 
     matrix: np.ndarray
@@ -65,12 +65,12 @@ class Mapping:
                     break
         return found.reshape(points.shape)
 
-    def inverse(self, moving_grid: Grid) -> "Mapping":
+    def inverse(self, moving_grid: Grid) -> "PointMapping":
         matrix = np.linalg.inv(self.matrix)
         if self.residual is None:
-            return Mapping(matrix)
+            return PointMapping(matrix)
         points = moving_grid.points()
-        return Mapping(
+        return PointMapping(
             matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), moving_grid)
         )
 
@@ -103,7 +103,7 @@ class Mapping:
 class Resampler:
     """Reads volumes on `source` at the mapped voxels of `target`. One serves any number of frames."""
 
-    def __init__(self, mapping: Mapping, source: Grid, target: Grid) -> None:
+    def __init__(self, mapping: PointMapping, source: Grid, target: Grid) -> None:
         self.matrix, self.shape = source.world_to_voxel @ mapping.matrix @ target.voxel_to_world, target.shape
         self.offsets = None if mapping.residual is None else mapping.residual.on(target, source.world_to_voxel[:3, :3])
 

@@ -7,7 +7,7 @@ import torch
 
 from monai_hrnet.geometry.flows import resize_image
 from monai_hrnet.geometry.grid import Grid
-from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.intensity.normalise import display_window
 from monai_hrnet.intensity.palettes import HEAT, apply_palette
 from monai_hrnet.intensity.pictures import activity_levels, grey_levels
@@ -40,13 +40,13 @@ def _shown(image: Image, is_pet: bool, percentile: float) -> tuple[np.ndarray, G
 
 
 def compare(
-    fixed: Image, moving: Image, mapping: Mapping, is_pet: bool, centre: np.ndarray | None = None
+    fixed: Image, moving: Image, mapping: PointMapping, is_pet: bool, centre: np.ndarray | None = None
 ) -> list[Panel]:
     """One panel for a picture, or three for a volume."""
     # Clipping the bright scalp lets the brain's own edges show.
     anatomy, anatomy_grid, (black, white) = _shown(fixed, False, 88 if is_pet else 99.5)
     uptake, uptake_grid, (low, high) = _shown(moving, is_pet, 99.95)
-    unmoved = Mapping(np.eye(4))
+    unmoved = PointMapping(np.eye(4))
     views: list[tuple[str, Grid, tuple[str, ...]]]
     if fixed.is_volume:
         grids = view_grids(fixed.grid, fixed.grid.centre if centre is None else centre)
@@ -56,7 +56,7 @@ def compare(
         shape = tuple(max(2, round(side / extent.max() * _PICTURE_PX)) if side else 1 for side in extent)
         views = [("", fixed.grid.resized(shape), ())]
         if moving.is_picture:
-            unmoved = Mapping(moving.grid.resized(fixed.grid.shape).voxel_to_world @ fixed.grid.world_to_voxel)
+            unmoved = PointMapping(moving.grid.resized(fixed.grid.shape).voxel_to_world @ fixed.grid.world_to_voxel)
     panels = []
     for title, view, marks in views:
         lines = edges((look(anatomy, anatomy_grid, view) - black) / (white - black))

@@ -6,9 +6,9 @@ import nibabel
 import numpy as np
 import torch
 
-from monai_hrnet.geometry.mapping import Mapping
+from monai_hrnet.alignment.verdict import CHECKS, Quality
+from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.image import Image
-from monai_hrnet.quality.verdict import CHECKS, Quality
 from monai_hrnet.report.comparison import compare
 from monai_hrnet.report.pages import render
 from monai_hrnet.report.views import data_url
@@ -18,7 +18,7 @@ from monai_hrnet.version import __version__
 def result_page(
     fixed: Image,
     moving: Image,
-    mapping: Mapping,
+    mapping: PointMapping,
     quality: Quality,
     settings: dict[str, Any],
     fusion: tuple[np.ndarray, dict[str, float]] | None = None,

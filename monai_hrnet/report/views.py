@@ -8,7 +8,7 @@ import PIL.Image
 
 from monai_hrnet.geometry.filters import blur
 from monai_hrnet.geometry.grid import Grid, move_points, translation
-from monai_hrnet.geometry.mapping import Mapping, Resampler
+from monai_hrnet.geometry.mapping import PointMapping, Resampler
 
 VIEW_PX = 400
 _VIEW_MM = 240.0
@@ -33,9 +33,9 @@ def view_grids(grid: Grid, centre: np.ndarray) -> list[Grid]:
     return grids
 
 
-def look(volume: np.ndarray, grid: Grid, view: Grid, mapping: Mapping | None = None) -> np.ndarray:
+def look(volume: np.ndarray, grid: Grid, view: Grid, mapping: PointMapping | None = None) -> np.ndarray:
     """(rows, columns) of a volume as seen on a flat `view`."""
-    return Resampler(mapping or Mapping(np.eye(4)), grid, view)(volume)[0].squeeze().T
+    return Resampler(mapping or PointMapping(np.eye(4)), grid, view)(volume)[0].squeeze().T
 
 
 def three_planes(grid: Grid, anatomy: np.ndarray, uptake: np.ndarray) -> list[list[np.ndarray]]:

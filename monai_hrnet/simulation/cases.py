@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import binary_fill_holes
 
 from monai_hrnet.geometry.grid import Grid, move_points, upright_grid
-from monai_hrnet.geometry.mapping import Mapping, Resampler
+from monai_hrnet.geometry.mapping import PointMapping, Resampler
 from monai_hrnet.geometry.misalignment import draw_rigid_motion
 from monai_hrnet.io.image import Image
 from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, SHAPE, is_brain
@@ -29,7 +29,7 @@ class VolumeCase:
     truth: np.ndarray
     brain: np.ndarray
 
-    def error_mm(self, mapping: Mapping) -> float:
+    def error_mm(self, mapping: PointMapping) -> float:
         """TRE: the mean distance between found and true positions."""
         return float(np.linalg.norm(mapping(self.brain) - move_points(self.truth, self.brain), axis=0).mean())
 
@@ -40,7 +40,7 @@ def brain_mask(activity: np.ndarray) -> np.ndarray:
 
 
 def _resampled(volume: np.ndarray, source: Grid, target: Grid, matrix: np.ndarray | None = None) -> np.ndarray:
-    return Resampler(Mapping(np.eye(4) if matrix is None else matrix), source, target)(volume)[0]
+    return Resampler(PointMapping(np.eye(4) if matrix is None else matrix), source, target)(volume)[0]
 
 
 def scan_pet(

@@ -10,16 +10,16 @@ from typing import Any
 import torch.distributed as dist
 from tqdm import tqdm
 
+from monai_hrnet.alignment.verdict import CHECKS
 from monai_hrnet.bundles.models import pick_device
 from monai_hrnet.errors import InputError, UsageError, one_line
 from monai_hrnet.io.atomic import PARTIAL_PREFIX, atomic_file, check_outputs
 from monai_hrnet.io.fingerprint import fingerprint
 from monai_hrnet.io.tables import write_table
-from monai_hrnet.pipeline.folder import RECORD, read_record
-from monai_hrnet.pipeline.registration import Registrar
 from monai_hrnet.processes import process_group
-from monai_hrnet.quality.verdict import CHECKS
 from monai_hrnet.report.pages import render
+from monai_hrnet.results.folder import RECORD, read_record
+from monai_hrnet.results.registration import Registrar
 from monai_hrnet.study.bids import describe_derivatives, link_derivatives, pairs_from_bids
 from monai_hrnet.study.pairs import Pair, pairs_from_csv
 

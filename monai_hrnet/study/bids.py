@@ -9,7 +9,7 @@ from monai_hrnet.errors import InputError, UsageError, reading
 from monai_hrnet.io.atomic import atomic_file
 from monai_hrnet.io.formats import stem
 from monai_hrnet.io.write import write_json
-from monai_hrnet.pipeline.folder import DISPLACEMENT, FIELD_OF_VIEW, MATRIX
+from monai_hrnet.results.folder import DISPLACEMENT, FIELD_OF_VIEW, MATRIX
 from monai_hrnet.study.pairs import Pair
 from monai_hrnet.version import __version__
 

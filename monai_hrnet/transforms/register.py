@@ -6,8 +6,8 @@ from typing import Any
 from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
 
-from monai_hrnet.pipeline.registration import Registrar, warn_if_suspect
-from monai_hrnet.pipeline.result import Result
+from monai_hrnet.results.registration import Registrar, warn_if_suspect
+from monai_hrnet.results.result import Result
 
 
 class RegisterPair(Transform):

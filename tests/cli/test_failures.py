@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from monai_hrnet.pipeline import result as result_module
+from monai_hrnet.results import result as result_module
 from tests.support import assert_one_line, nifti, save_picture, values_of
 
 

@@ -8,7 +8,7 @@ from matplotlib.colors import rgb_to_hsv
 
 from monai_hrnet import fuse, fusion_scores
 from monai_hrnet.fusion.colour import colour_fusion
-from monai_hrnet.pipeline.fusion import Fuser
+from monai_hrnet.fusion.fuser import Fuser
 from tests.support import assert_one_line, nifti
 
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 from monai_hrnet.geometry.filters import blur, shrink
 from monai_hrnet.geometry.fits import fit_from_slices, fit_in_plane
 from monai_hrnet.geometry.grid import move_points
-from monai_hrnet.geometry.mapping import Field, Mapping, Resampler
+from monai_hrnet.geometry.mapping import Field, PointMapping, Resampler
 from monai_hrnet.geometry.misalignment import rigid_matrix
 from tests.support import random_grid
 
@@ -16,7 +16,7 @@ def random_mapping(random):
     grid = random_grid(random)
     residual = ndimage.gaussian_filter(random.randn(3, *grid.shape), (0, 2, 2, 2)) * 4
     matrix = rigid_matrix(random.uniform(-20, 20, 3), random.uniform(-2, 2, 3), np.zeros(3))
-    return Mapping(matrix, Field(residual.astype(np.float32), grid))
+    return PointMapping(matrix, Field(residual.astype(np.float32), grid))
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -45,7 +45,7 @@ def test_the_preimage_and_the_displacement_agree_with_the_mapping(seed):
 def test_folding_is_found():
     mapping = random_mapping(np.random.RandomState(0))
     assert mapping.folding() == 0
-    assert Mapping(mapping.matrix, Field(mapping.residual.vectors * 30, mapping.residual.grid)).folding() > 0.05
+    assert PointMapping(mapping.matrix, Field(mapping.residual.vectors * 30, mapping.residual.grid)).folding() > 0.05
 
 
 @pytest.mark.parametrize("seed", SEEDS)

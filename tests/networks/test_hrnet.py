@@ -8,12 +8,12 @@ from monai.networks.blocks import Warp
 
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.networks import build_network, read_architecture
-from monai_hrnet.engines.muon import ConvMuon
 from monai_hrnet.geometry.flows import length, pixel_grid
 from monai_hrnet.losses.registration import CURRICULUM, HRNetLoss
 from monai_hrnet.networks.cdap import ILDA
 from monai_hrnet.networks.hrnet import HRNet
 from monai_hrnet.networks.warp import ComposeFlows, FlowWarp, HybridWarp, ResizeFlow
+from monai_hrnet.training.muon import ConvMuon
 from tests.support import ROOT
 
 RGB = shipped_bundle("hrnet_rgb")

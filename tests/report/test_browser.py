@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import sync_playwright
 
-from monai_hrnet.pipeline.fusion import Fuser
+from monai_hrnet.fusion.fuser import Fuser
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 

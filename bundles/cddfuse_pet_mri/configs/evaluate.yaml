@@ -10,12 +10,12 @@ bundle_root:
   _target_: monai_hrnet.bundles.locate.running_bundle
   name: cddfuse_pet_mri
 evaluate:
-  _target_: monai_hrnet.workflows.evaluate.evaluate_fusion
+  _target_: monai_hrnet.evaluation.evaluate.evaluate_fusion
   _mode_: callable
   data: "@dataset_dir"
   output: "@output_dir"
   fuser:
-    _target_: monai_hrnet.pipeline.fusion.Fuser
+    _target_: monai_hrnet.fusion.fuser.Fuser
     method: "@method"
     weights: "@weights"
     bundle: "@bundle_root"

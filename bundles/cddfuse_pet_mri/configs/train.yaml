@@ -23,12 +23,12 @@ network_def:
   architecture: "@architecture"
   weights: "@initial_weights"
 optimizer:
-  _target_: monai_hrnet.engines.muon.ConvMuon
+  _target_: monai_hrnet.training.muon.ConvMuon
   network: "@network_def"
   lr: "@learning_rate"
 train:
   dataset:
-    _target_: monai_hrnet.data.fusion.FusionPatches
+    _target_: monai_hrnet.training.fusion_patches.FusionPatches
     subjects: "$[@dataset_dir + '/brains/' + subject for subject in @subjects]"
     patch: 48
     samples_per_epoch: $@steps_per_epoch * @batch_size
@@ -36,7 +36,7 @@ train:
   inferer:
     _target_: monai.inferers.SimpleInferer
   objective:
-    _target_: monai_hrnet.engines.objectives.FusionObjective
+    _target_: monai_hrnet.training.objectives.FusionObjective
     network: "@network_def"
     first_phase: 0.1
     loss:
@@ -44,7 +44,7 @@ train:
       edge_weight: 10.0
       black_weight: 2.0
   handlers:
-    - _target_: monai_hrnet.engines.handlers.CurveWriter
+    - _target_: monai_hrnet.training.handlers.CurveWriter
       folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer

@@ -27,12 +27,12 @@ network_def:
   architecture: "@architecture"
   weights: "@initial_weights"
 optimizer:
-  _target_: monai_hrnet.engines.muon.ConvMuon
+  _target_: monai_hrnet.training.muon.ConvMuon
   network: "@network_def"
   lr: "@learning_rate"
 train:
   dataset:
-    _target_: monai_hrnet.data.simulated.SimulatedSlices
+    _target_: monai_hrnet.training.simulated_slices.SimulatedSlices
     subjects: "$[@dataset_dir + '/brains/' + name for name in @brains] + sorted(glob.glob(@dataset_dir + '/heads/train/*'))"
     thinned_share: 0.45
     pool: 40
@@ -40,18 +40,18 @@ train:
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
   objective:
-    _target_: monai_hrnet.engines.objectives.RegistrationObjective
+    _target_: monai_hrnet.training.objectives.RegistrationObjective
     network: "@network_def"
     compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
   handlers:
-    - _target_: monai_hrnet.engines.handlers.EpochValidation
+    - _target_: monai_hrnet.training.handlers.EpochValidation
       network: "@network_def"
       folder: "@validation_dir"
       content: pet
       most: 60
-    - _target_: monai_hrnet.engines.handlers.CurveWriter
+    - _target_: monai_hrnet.training.handlers.CurveWriter
       folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer

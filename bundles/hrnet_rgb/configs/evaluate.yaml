@@ -14,12 +14,12 @@ bundle_root:
   _target_: monai_hrnet.bundles.locate.running_bundle
   name: hrnet_rgb
 evaluate:
-  _target_: monai_hrnet.workflows.evaluate.evaluate_registration
+  _target_: monai_hrnet.evaluation.evaluate.evaluate_registration
   _mode_: callable
   data: "@dataset_dir"
   output: "@output_dir"
   registrar:
-    _target_: monai_hrnet.pipeline.registration.Registrar
+    _target_: monai_hrnet.results.registration.Registrar
     transform: "@transform"
     task: "@task"
     bundle: "@bundle_root"

@@ -27,12 +27,12 @@ network_def:
   architecture: "@architecture"
   weights: "@initial_weights"
 optimizer:
-  _target_: monai_hrnet.engines.muon.ConvMuon
+  _target_: monai_hrnet.training.muon.ConvMuon
   network: "@network_def"
   lr: "@learning_rate"
 train:
   dataset:
-    _target_: monai_hrnet.data.photographs.PhotographPairs
+    _target_: monai_hrnet.training.photograph_pairs.PhotographPairs
     folders: "${@dataset_dir + '/' + name + '/train': share for name, share in @shares.items()}"
     channels: $@architecture['in_channels']
     invented_share: "@invented_share"
@@ -40,17 +40,17 @@ train:
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
   objective:
-    _target_: monai_hrnet.engines.objectives.RegistrationObjective
+    _target_: monai_hrnet.training.objectives.RegistrationObjective
     network: "@network_def"
     compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
   handlers:
-    - _target_: monai_hrnet.engines.handlers.EpochValidation
+    - _target_: monai_hrnet.training.handlers.EpochValidation
       network: "@network_def"
       folder: "@validation_dir"
       content: photograph
-    - _target_: monai_hrnet.engines.handlers.CurveWriter
+    - _target_: monai_hrnet.training.handlers.CurveWriter
       folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer

@@ -1,0 +1,1 @@
+"""Aligns two images in memory with a given network, and judges the result. Nothing here touches a file."""

@@ -1,0 +1,68 @@
+"""Prepares a head scan for slicing, and finds roughly where its brain is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monai_hrnet.alignment.windows import Canvas
+from monai_hrnet.geometry.filters import blur, shrink
+from monai_hrnet.geometry.grid import Grid, move_points
+from monai_hrnet.intensity.normalise import signal_window
+
+WINDOW_PIXEL_MM = 1.75
+_CROWN_AREA_MM2 = 1500
+_BRAIN_SLAB_MM = 120
+
+
+def _shrink_to(values: np.ndarray, grid: Grid, voxel_mm: float) -> tuple[np.ndarray, Grid]:
+    factors = np.clip((voxel_mm / grid.spacing_mm).astype(int), 1, np.maximum(np.array(grid.shape) // 2, 1))
+    return (shrink(values, factors), grid.shrunk(factors)) if factors.max() > 1 else (values, grid)
+
+
+@dataclass(frozen=True)
+class HeadScan:
+    """`solid` is (3, n) points that have signal, and `centre` is the middle of those under the crown."""
+
+    canvas: Canvas
+    solid: np.ndarray
+    centre: np.ndarray
+    thumbnail: Canvas
+
+    def brightest_region(self) -> np.ndarray:
+        """Where a brain-sized ball holds the most signal."""
+        smooth = blur(self.thumbnail.channels[0], 25 / self.thumbnail.grid.spacing_mm)
+        return move_points(
+            self.thumbnail.grid.voxel_to_world, np.array(np.unravel_index(smooth.argmax(), smooth.shape), float)
+        )
+
+
+def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
+    low, high = signal_window(values)
+    values = np.clip(values, np.float32(low), np.float32(high), dtype=np.float32)
+    values -= np.float32(low)
+    values, grid = _shrink_to(values, grid, 2.6 if is_pet else 1.3)
+    if is_pet:
+        # Modern reconstructions are sharper and noisier than any that the network needs.
+        values = blur(values, 1.2 / grid.spacing_mm)
+    oversample = 2 if grid.spacing_mm.min() < 0.75 * WINDOW_PIXEL_MM else 1
+
+    small, small_grid = _shrink_to(values, grid, 5.0)
+    signal = small[small >= small.mean()]
+    solid = move_points(small_grid.voxel_to_world, np.argwhere(small >= 0.4 * np.median(signal)).T.astype(float))
+    # Measured down from the crown, the centre doesn't depend on how much neck or body was scanned.
+    voxel_volume = abs(np.linalg.det(small_grid.voxel_to_world))
+    heights = np.sort(solid[2])[::-1]
+    crown = heights[min(int(5 * _CROWN_AREA_MM2 / voxel_volume), len(heights) // 10)]
+    centre = solid[:, solid[2] > crown - _BRAIN_SLAB_MM].mean(1)
+    return HeadScan(Canvas([values], grid, oversample=oversample), solid, centre, Canvas([small], small_grid))
+
+
+def slice_window(centre: np.ndarray, axis: int, size: int, variant: int = 0) -> Grid:
+    """A square through `centre`, normal to a world axis. The four variants are mirror images, whose biases cancel."""
+    first, second = np.delete(np.eye(3), axis, 0) * [[(-1) ** variant], [(-1) ** (variant // 2)]]
+    pixel_mm = WINDOW_PIXEL_MM * 128 / size
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack(
+        [first * pixel_mm, second * pixel_mm, np.eye(3)[axis], centre - (first + second) * pixel_mm * (size - 1) / 2]
+    )
+    return Grid((size, size, 1), matrix)

@@ -1,0 +1,114 @@
+"""Cuts square windows from two images, wherever they lie in space, and matches them with the network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from monai_hrnet.alignment.agreement import detail_agreement, likeness, roughness
+from monai_hrnet.geometry.flows import resize_flow, warp
+from monai_hrnet.geometry.grid import Grid
+from monai_hrnet.geometry.mapping import PointMapping, Resampler
+from monai_hrnet.intensity.normalise import normalise
+from monai_hrnet.networks.cdap import Encoding
+from monai_hrnet.networks.hrnet import HRNet
+
+IDENTITY = PointMapping(np.eye(4))
+_CPU_BATCH = 12  # more would fall out of the processor's cache
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """An image ready to be cut: float32 channels on a grid about as fine as the windows.
+
+    Attributes:
+        extend: whether the edge repeats beyond the grid. Otherwise it is black there.
+        oversample: how many samples along each side of a window's pixel are averaged.
+    """
+
+    channels: Sequence[np.ndarray]
+    grid: Grid
+    extend: bool = False
+    oversample: int = 1
+
+    def cut(self, windows: Sequence[Grid], mappings: Sequence[PointMapping]) -> Tensor:
+        """Normalised (windows, channels, size, size) images, each seen through its mapping."""
+        images = []
+        for window, mapping in zip(windows, mappings, strict=True):
+            side = window.shape[0] * self.oversample
+            read = Resampler(mapping, self.grid, window.resized((side, side, 1)) if self.oversample > 1 else window)
+            images.append([read(channel, extend=self.extend)[0][..., 0].T for channel in self.channels])
+        batch = torch.from_numpy(np.array(images))
+        return normalise(functional.avg_pool2d(batch, self.oversample) if self.oversample > 1 else batch)
+
+
+@dataclass(frozen=True)
+class Matches:
+    """What the network found in each window, on a lattice of cells.
+
+    Attributes:
+        points: (3, windows, cells, cells), the cells' centres in the fixed image's world.
+        shifts: the same shape; from there to the point that shows the same thing once the mapping is applied.
+        confidence: (windows, cells, cells), and 0 where either image has no data.
+        agreement: (windows,), from `detail_agreement`.
+        likeness: (windows,), from `likeness`.
+    """
+
+    points: np.ndarray
+    shifts: np.ndarray
+    confidence: np.ndarray
+    agreement: np.ndarray
+    likeness: np.ndarray
+
+
+class WindowMatcher:
+    """Encodes the fixed image's windows once, for any number of tries with the moving one."""
+
+    def __init__(self, network: HRNet, fixed: Canvas, windows: Sequence[Grid], cells: int) -> None:
+        self.network, self.windows, self.cells = network, list(windows), cells
+        self.device = next(network.parameters()).device
+        self.batch = _CPU_BATCH if self.device.type == "cpu" else 8 * _CPU_BATCH
+        with torch.inference_mode():
+            images = fixed.cut(windows, [IDENTITY] * len(windows)).to(self.device)
+            self.roughness = roughness(images)
+            self.encoding = Encoding.join([network.encode_fixed(part) for part in images.split(self.batch)])
+        self.lattices = [window.resized((cells, cells, 1)) for window in windows]
+        self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
+        self.in_fixed = fixed.grid.contains(self.points)
+
+    def is_smoother_than(self, moving: Canvas, mapping: PointMapping) -> bool:
+        """An MRI seldom is, beside a PET."""
+        return self.roughness < roughness(moving.cut(self.windows, [mapping] * len(self.windows)))
+
+    def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, ...]:
+        fixed, images = self.encoding.select(chosen), images.to(self.device)
+        moving = self.network.encode_moving(images, fixed)
+        estimates = self.network.hppm(fixed.features, moving.features)
+        finest, shape = estimates[0], (self.cells, self.cells)
+        warped = warp(moving.features[0], finest.flow, padding="border")
+        return (
+            resize_flow(finest.flow, shape),
+            functional.adaptive_avg_pool2d(finest.confidence, shape),
+            detail_agreement(fixed.features[0], warped, finest.confidence),
+            likeness(fixed.features[0], warped, estimates, images),
+        )
+
+    def match(self, moving: Canvas, mappings: Sequence[PointMapping], chosen: Sequence[int]) -> Matches:
+        """Matches the `chosen` windows, each after its own mapping."""
+        with torch.inference_mode():
+            images = moving.cut([self.windows[i] for i in chosen], mappings)
+            parts = zip(images.split(self.batch), torch.tensor(chosen).split(self.batch), strict=True)
+            flow, confidence, agreement, alike = (
+                torch.cat(part).cpu().numpy() for part in zip(*[self._run(*p) for p in parts], strict=True)
+            )
+        # The network's rows are a window's second axis.
+        steps = np.array([self.lattices[i].voxel_to_world[:3, 1::-1] for i in chosen])
+        shifts = (steps @ flow.swapaxes(2, 3).reshape(len(chosen), 2, -1)).swapaxes(0, 1)
+        points = self.points[:, list(chosen)]
+        shifts = np.nan_to_num(shifts.reshape(points.shape))
+        seen = [moving.grid.contains(mapping(points[:, n] + shifts[:, n]), 1) for n, mapping in enumerate(mappings)]
+        confidence = np.nan_to_num(confidence[:, 0].swapaxes(1, 2)) * (np.array(seen) & self.in_fixed[list(chosen)])
+        return Matches(points, shifts, confidence.astype(np.float64), np.nan_to_num(agreement), np.nan_to_num(alike))

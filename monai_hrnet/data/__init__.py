@@ -1,1 +1,0 @@
-"""Data sets: simulated PET, and folders of aligned pairs."""

@@ -1,0 +1,126 @@
+"""Evaluates on a folder of aligned pairs, to tables and figures."""
+
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from monai_hrnet.engines.evaluator import RegistrationEvaluator
+from monai_hrnet.errors import UsageError, check_choice
+from monai_hrnet.evaluation.cases import ProtocolCases
+from monai_hrnet.evaluation.measure import Row, fusion_table, hrnet_method, summarise, warped
+from monai_hrnet.evaluation.moved_volumes import measure_volumes
+from monai_hrnet.fusion.fuser import Fuser
+from monai_hrnet.fusion.scores import mean_scores
+from monai_hrnet.geometry.misalignment import VOLUME_PROTOCOLS
+from monai_hrnet.io.atomic import atomic_folder, check_folder
+from monai_hrnet.io.formats import stem
+from monai_hrnet.io.pair_folder import check_pairs, list_pairs
+from monai_hrnet.io.pictures import to_pixels
+from monai_hrnet.io.tables import write_table
+from monai_hrnet.io.write import write_json
+from monai_hrnet.report.figures import chequerboard, save_picture_table
+from monai_hrnet.results.registration import Registrar
+
+_FILES = ("summary.json", "pairs.csv", "figure.png", "fusion.csv", "fusion.png")
+_CONTROL_CASES = 30
+
+
+def _draw_examples(folder: Path, evaluator: RegistrationEvaluator) -> None:
+    """The best, the median and the worst case, so that the figure doesn't flatter."""
+    order = sorted(range(len(evaluator.rows)), key=lambda n: evaluator.rows[n]["EPE"])
+    registrations, fusions = [], []
+    for n, rank in {order[0]: "best", order[len(order) // 2]: "median", order[-1]: "worst"}.items():
+        case, label = evaluator.cases[n], f"{rank}: {evaluator.rows[n]['EPE']:.1f} px"
+        result = warped(case.moving, evaluator.method(case).flow)
+        fixed, moving, registered = (to_pixels(image) for image in (case.fixed, case.moving, result))
+        registrations.append((label, [fixed, moving, registered, chequerboard(fixed, registered)]))
+        if evaluator.fuser:
+            fusions.append(
+                (label, [evaluator.fuser(case.fixed, pet).colour for pet in (case.moving, result, case.aligned)])
+            )
+    save_picture_table(folder / "figure.png", ("fixed", "moving", "result", "chequerboard"), registrations)
+    if fusions:
+        save_picture_table(folder / "fusion.png", ("unregistered", "HRNet", "true alignment"), fusions)
+
+
+def _evaluate_pictures(
+    data: Path, folder: Path, registrar: Registrar, fuser: Fuser | None, **drawing: Any
+) -> tuple[list[Row], Row]:
+    model = registrar.model
+    transform = registrar.transform or ("affine" if drawing["protocol"] == "affine" else "hybrid")
+    method = hrnet_method(model, transform)
+    evaluator = RegistrationEvaluator(ProtocolCases(data, model.settings.content, **drawing), method, fuser)
+    evaluator.run()
+    summary = {"transform": transform, **evaluator.state.metrics}
+    if model.settings.content == "pet":
+        summary["brain_mask"] = (
+            "from the palette" if drawing["palette"] else "from the levels; give --palette for colour PET"
+        )
+    elif len(evaluator.cases.pairs) > 1:
+        others = ProtocolCases(data, model.settings.content, other_scene=True, most=_CONTROL_CASES, **drawing)
+        control = RegistrationEvaluator(others, method)
+        control.run()
+        summary["other_scene_control"] = {
+            key: control.state.metrics[key] for key in ("cases", "EPE_before", "EPE", "suspect")
+        }
+    if fuser:
+        summary["fusion"] = table = fusion_table(evaluator.fusion_rows)
+        write_table(folder / "fusion.csv", list(table[0]), table)
+    _draw_examples(folder, evaluator)
+    return evaluator.rows, summary
+
+
+def evaluate_registration(
+    data: Path | str,
+    output: Path | str,
+    registrar: Registrar,
+    protocol: str | None = None,
+    palette: Path | str | None = None,
+    draws: int = 1,
+    seed: int = 0,
+    fuser: Fuser | None = None,
+    overwrite: bool = False,
+) -> Row:
+    """Writes `pairs.csv`, `summary.json` and figures, and returns the summary."""
+    data, output = Path(data), Path(output)
+    check_folder(output, _FILES, [], overwrite)
+    volumes = check_pairs(data, registrar.orientation)
+    protocol = protocol or ("usual" if volumes else "hybrid")
+    if volumes and fuser:
+        raise UsageError("--fusion is evaluated on pictures, and these pairs are volumes.")
+    with atomic_folder(output, _FILES) as folder:
+        if volumes:
+            measured = measure_volumes(
+                data, registrar, check_choice("protocol for volumes", protocol, VOLUME_PROTOCOLS), draws, seed
+            )
+            rows = list(tqdm(measured, "Evaluating", len(list_pairs(data)) * draws, disable=None))
+            summary = summarise(rows, "TRE")
+        else:
+            rows, summary = _evaluate_pictures(
+                data, folder, registrar, fuser, protocol=protocol, palette=palette, draws=draws, seed=seed
+            )
+        summary = {
+            "task": registrar.model.task,
+            "weights": registrar.model.weights_id,
+            "protocol": protocol,
+            "seed": seed,
+            **summary,
+        }
+        write_table(folder / "pairs.csv", list(rows[0]), rows)
+        write_json(folder / "summary.json", summary)
+    return summary
+
+
+def evaluate_fusion(data: Path | str, output: Path | str, fuser: Fuser, overwrite: bool = False) -> Row:
+    """Fuses each aligned pair as it is. Writes `pairs.csv` and `summary.json`, and returns the summary."""
+    check_folder(Path(output), _FILES, [], overwrite)
+    scores = {
+        stem(moving): fuser(fixed, moving).scores for fixed, moving in tqdm(list_pairs(data), "Fusing", disable=None)
+    }
+    rows = [{"pair": name, **row} for name, row in scores.items()]
+    summary = {"method": fuser.method, "pairs": len(rows), **mean_scores(list(scores.values()))}
+    with atomic_folder(Path(output), _FILES) as folder:
+        write_table(folder / "pairs.csv", list(rows[0]), rows)
+        write_json(folder / "summary.json", summary)
+    return summary

@@ -1,1 +1,0 @@
-"""Runs the 2D network over pictures, and over volumes slice by slice."""

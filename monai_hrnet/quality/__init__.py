@@ -1,1 +1,0 @@
-"""Good or suspect, from evidence that needs no truth."""

@@ -1,0 +1,1 @@
+"""A finished registration: making one, saving it, opening it and applying it."""

@@ -1,0 +1,1 @@
+"""Streams of samples, objectives, the optimiser, and `train`."""

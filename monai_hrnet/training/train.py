@@ -1,0 +1,100 @@
+"""Trains on a user's folder, by running a bundle's own `train` config with their data in place of its own."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.bundle import ConfigParser
+
+from monai_hrnet.bundles.models import bundle_for, pick_device, task_settings
+from monai_hrnet.bundles.networks import read_architecture
+from monai_hrnet.errors import UsageError
+from monai_hrnet.io.pair_folder import check_pairs
+from monai_hrnet.io.write import write_json
+from monai_hrnet.processes import process_group
+from monai_hrnet.training.photograph_pairs import PhotographPairs
+from monai_hrnet.training.stream import SampleStream
+from monai_hrnet.training.volume_slices import VolumeSlices
+
+_RECIPE, _CHECKPOINT = "recipe.json", "checkpoint.pt"
+_TUNING_RATE = 0.002
+
+
+def _claim(output: Path, recipe: dict[str, Any], overwrite: bool) -> None:
+    """A folder with the same recipe is resumed. Anything else in it needs `overwrite`."""
+    path = output / _RECIPE
+    same = path.is_file() and json.loads(path.read_bytes()) == recipe
+    if output.is_file() or (output.is_dir() and any(output.iterdir()) and not same and not overwrite):
+        raise UsageError(
+            f"{output} holds something other than this training run; choose another folder, or pass --overwrite."
+        )
+
+
+def train_bundle(
+    data: Path | str,
+    output: Path | str,
+    task: str = "pet-mri",
+    bundle: Path | str | None = None,
+    from_scratch: bool = False,
+    epochs: int = 10,
+    steps_per_epoch: int = 100,
+    batch_size: int = 12,
+    seed: int = 0,
+    orientation: str | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> list[dict[str, float]]:
+    """`data` has `fixed/` and `moving/`, or `train/` and perhaps `val/` that do. Returns a row for each epoch."""
+    data, output, source = Path(data), Path(output), bundle_for(task, bundle)
+    task, settings = task_settings(source, task)
+    if output.resolve() == source.resolve():
+        raise UsageError(f"{output} is the bundle that training starts from; choose another folder.")
+    training = data / "train" if (data / "train").is_dir() else data
+    recipe = {"data": str(data.resolve()), "task": task, "from_scratch": from_scratch, "start": source.resolve().name}
+    recipe |= {"steps_per_epoch": steps_per_epoch, "batch_size": batch_size, "seed": seed}  # type: ignore[dict-item]
+    _claim(output, recipe, overwrite)
+    volumes = check_pairs(training, orientation)
+    validates = (data / "val").is_dir() and not check_pairs(data / "val", orientation)
+    if volumes and "volume" not in settings["limits"]:
+        raise UsageError(f"The {task} weights take pictures, and {training} holds volumes; use --task pet-mri.")
+
+    architecture, samples = read_architecture(source), steps_per_epoch * batch_size
+    dataset: SampleStream
+    if volumes:
+        dataset = VolumeSlices(training, architecture["size"], samples, seed, orientation)
+    else:
+        sizes = architecture["size"], architecture["in_channels"], samples
+        dataset = PhotographPairs({str(training): 1}, *sizes, seed=seed, content=settings["content"])
+
+    with process_group(pick_device(device)) as (rank, processes, own_device):
+        if processes > 1:
+            torch.distributed.barrier()  # all have looked at the folder before one writes to it
+        if rank == 0:
+            if overwrite:
+                (output / _CHECKPOINT).unlink(missing_ok=True)
+            write_json(output / _RECIPE, recipe)
+        if processes > 1:
+            torch.distributed.barrier()
+        config = ConfigParser()
+        config.read_config(source / "configs" / "train.yaml")
+        config.update(
+            {
+                "bundle_root": str(source),
+                "dataset_dir": str(data),
+                "output_dir": str(output),
+                "device": str(own_device),
+                "task": task,
+                "epochs": epochs,
+                "batch_size": batch_size,
+                "train::dataset": dataset,
+                "validation_dir": str(data / "val") if validates else None,
+                "initial_weights": None if from_scratch else str(source / settings["weights"]),
+            }
+            | ({} if from_scratch else {"learning_rate": _TUNING_RATE})
+        )
+        torch.manual_seed(seed)
+        trainer = config.get_parsed_content("train::trainer")
+        trainer.run()
+        config.get_parsed_content("write_bundle")()
+    return trainer.history

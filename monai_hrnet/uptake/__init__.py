@@ -1,0 +1,1 @@
+"""Uptake in labelled regions."""
