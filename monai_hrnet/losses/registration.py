@@ -85,8 +85,9 @@ def _thinned(x: Tensor) -> Tensor:
     return x[..., stride // 2 :: stride, stride // 2 :: stride]
 
 
-def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor) -> dict[str, Tensor]:
-    fixed, moving = prediction.fixed, prediction.moving
+def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor, pairs: slice) -> dict[str, Tensor]:
+    fixed, moving = prediction.fixed.select(pairs), prediction.moving.select(pairs)
+    true_flow, mask = true_flow[pairs], mask[pairs]
     anchors, triplets, decorrelations = [], [], []
     for scale, features in enumerate(fixed.features):
         shape = features.shape[2:]
@@ -107,10 +108,16 @@ def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor) -> 
 
 
 class HRNetLoss(nn.Module):
-    """The weighted sum. `weights` replaces any of `CURRICULUM`'s rows."""
+    """The weighted sum.
 
-    def __init__(self, weights: Mapping[str, Sequence[float]] | None = None) -> None:
+    Args:
+        weights: replaces any of `CURRICULUM`'s rows.
+        feature_pairs: takes the four losses on features from only this many pairs of a batch, which saves time.
+    """
+
+    def __init__(self, weights: Mapping[str, Sequence[float]] | None = None, feature_pairs: int | None = None) -> None:
         super().__init__()
+        self.feature_pairs = slice(feature_pairs)
         self.weights = {**CURRICULUM, **(weights or {})}
 
     def terms(self, prediction: Prediction, true_flow: Tensor, mask: Tensor) -> dict[str, Tensor]:
@@ -121,7 +128,9 @@ class HRNetLoss(nn.Module):
             "non_rigid": (torch.stack(errors[:-1]).mean() + errors[0]) / 2,
             "smoothness": smoothness_loss(prediction.estimates[0].flow),
         }
-        return terms | (_feature_losses(prediction, true_flow, mask) if prediction.fixed.private else {})
+        return terms | (
+            _feature_losses(prediction, true_flow, mask, self.feature_pairs) if prediction.fixed.private else {}
+        )
 
     def total(self, terms: Mapping[str, Tensor], progress: float) -> Tensor:
         stage = sum(progress >= end for end in STAGE_ENDS[:-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -32,9 +33,19 @@ class _TopDown(nn.Module):
         return self.merge(x + upsample(self.lateral(coarse), x), modality).relu_()
 
 
+def _doubled(x: Tensor, axis: int) -> Tensor:
+    size = x.shape[axis]
+    padded = torch.cat([x.narrow(axis, 0, 1), x, x.narrow(axis, size - 1, 1)], axis)
+    halves = [0.75 * x + 0.25 * padded.narrow(axis, start, size) for start in (0, 2)]
+    return torch.stack(halves, axis + 1).flatten(axis, axis + 1)
+
+
 def upsample(features: Tensor, like: Tensor) -> Tensor:
     if features.shape[2:] == like.shape[2:]:
         return features
+    if torch.compiler.is_compiling() and [2 * side for side in features.shape[2:]] == list(like.shape[2:]):
+        # The compiler turns `interpolate` into a gather, which would take a tenth of a training step.
+        return _doubled(_doubled(features.permute(0, 2, 3, 1), 2), 1).permute(0, 3, 1, 2)
     return functional.interpolate(features, like.shape[2:], mode="bilinear")
 
 

@@ -23,9 +23,9 @@ class Encoding:
             features, [], [torch.cat(scale) for scale in zip(*(batch.bases for batch in batches), strict=True)]
         )
 
-    def select(self, index: Tensor) -> "Encoding":
-        """Picks or repeats items of the batch, for inference."""
-        return Encoding([part[index] for part in self.features], [], [basis[index] for basis in self.bases])
+    def select(self, index: Tensor | slice) -> "Encoding":
+        """Picks or repeats items of the batch."""
+        return Encoding(*([part[index] for part in parts] for parts in (self.features, self.private, self.bases)))
 
 
 class ILDA(nn.Module):

@@ -45,6 +45,7 @@ train:
     compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
+      feature_pairs: 3
   handlers:
     - _target_: monai_hrnet.training.handlers.EpochValidation
       network: "@network_def"
