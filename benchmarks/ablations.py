@@ -11,7 +11,7 @@ from benchmarks.common import DATA, show
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.cases import ProtocolCases
-from monai_hrnet.evaluation.measure import hrnet_method, measure, summarise
+from monai_hrnet.evaluation.measure import measure, single_pass_method, summarise
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -28,7 +28,7 @@ def main(names: Annotated[list[str] | None, typer.Argument()] = None, steps: int
             budget = {"epochs": 1, "steps_per_epoch": steps, "batch_size": 8, "seed": seed, "validation_dir": ""}
             run(config_file=list(map(str, files)), dataset_dir=str(DATA), output_dir=folder, **budget)
             model = load_model(bundle=folder)
-        method = hrnet_method(model, "hybrid", single_pass=True)
+        method = single_pass_method(model.network, is_pet=False)
         summary = summarise([measure(case, method(case)) for case in cases])
         show(f"{name}, seed {seed}", {key: summary[key] for key in ("EPE_before", "EPE", "EPE_median", "RE")})
 

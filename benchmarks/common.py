@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from monai_hrnet.evaluation.cases import ProtocolCases
+from monai_hrnet.evaluation.moved_volumes import moved_case
 from monai_hrnet.geometry.grid import Grid, move_points, translation
 from monai_hrnet.geometry.misalignment import cubic_noise
 from monai_hrnet.intensity.palettes import invert_palette
+from monai_hrnet.io.formats import stem
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.palettes import read_palette
@@ -23,7 +25,8 @@ from monai_hrnet.io.pictures import from_pixels, to_pixels
 from monai_hrnet.io.read import read_image
 from monai_hrnet.simulation.anatomy import load_anatomy
 from monai_hrnet.simulation.cases import VolumeCase, aligned_slices, volume_case
-from monai_hrnet.simulation.head import Head, add_lesion, real_head
+from monai_hrnet.simulation.clinic import ClinicalCase, clinical_case
+from monai_hrnet.simulation.head import Head, add_lesion, draw_head, real_head
 from monai_hrnet.simulation.pet import TRACERS
 
 COMMAND = [sys.executable, "-m", "monai_hrnet"]
@@ -58,6 +61,27 @@ def degraded_val_pairs(count: int) -> list[tuple[Image, Image]]:
         pictures = mri, 255 * pet / pet.max()
         degraded.append(tuple(from_pixels(picture.round().astype(np.uint8), f"{n}.png") for picture in pictures))
     return degraded
+
+
+def clinical_cases(seeds: Iterable[int]) -> Iterator[ClinicalCase]:
+    """On the held-out heads in turn, each drawn anew every ten cases."""
+    anatomies = [load_anatomy(path) for path in sorted((DATA / "heads" / "test").iterdir())]
+    for number, seed in enumerate(seeds):
+        if number % 20 == 0:
+            heads = [draw_head(anatomy, np.random.RandomState([seed, n])) for n, anatomy in enumerate(anatomies)]
+        yield clinical_case(heads[number % len(heads)], seed)
+
+
+def real_volumes(split: str) -> dict[str, VolumeCase]:
+    """The SPECT patients, named `case-NN`, and the tracers, each moved by one draw of `usual`."""
+    pairs = list_pairs(DATA / "spect_mri" / split)
+    pairs += [(DATA / "tracers" / "mri.nii.gz", path) for path in sorted((DATA / "tracers" / split).iterdir())]
+    if split == "val":
+        pairs.append(tuple(DATA / "volumes" / "harvard" / f"{name}.nii.gz" for name in ("mri", "pet")))
+    return {
+        stem(pet): moved_case(read_image(mri), read_image(pet), np.random.RandomState(n), "usual")
+        for n, (mri, pet) in enumerate(pairs)
+    }
 
 
 def hard_case(subject: str, seed: int) -> VolumeCase:

@@ -5,3 +5,8 @@ SLICE_SEEDS = (4000, 4001, 4002)
 VOLUME_SEEDS = {"usual": range(4100, 4120), "wide": range(4200, 4220)}
 HARD_VOLUME_SEEDS = range(4300, 4350)
 VERDICT_SEED = 4400
+
+# These are on the heads in `heads/test`, in turn.
+CLINICAL_SEEDS = range(5000, 5200)
+STRANGER_SEEDS = range(5200, 5241)
+POSE_SEEDS = range(5300, 5350)  # on SUBJECT

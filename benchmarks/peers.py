@@ -1,5 +1,7 @@
-"""elastix, ANTs and SimpleITK, with mutual information and their default settings."""
+"""elastix, ANTs and SimpleITK with mutual information, and NiftyReg, all with their default settings."""
 
+import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from monai_hrnet.intensity.palettes import invert_palette
 from monai_hrnet.intensity.pictures import grey_levels, is_coloured
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.itk import matrix_of, to_simpleitk
+from monai_hrnet.io.space import FLIP
 
 # Each takes two float32 pictures, and gives (h, w, 2) displacements in x and y, and the seconds that registering took.
 Flat = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, float]]
@@ -145,8 +148,24 @@ def _ants_volume(paths, folder):
     return sitk.ReadTransform(path), time.perf_counter() - start
 
 
+def _niftyreg_volume(paths, folder):
+    files = [f"{folder}/{name}.nii" for name in ("mri", "pet", "registered")]
+    for source, target in zip(paths, files, strict=False):
+        sitk.WriteImage(sitk.ReadImage(source), target)
+    start, command = time.perf_counter(), ["reg_aladin", "-ref", files[0], "-flo", files[1], "-res", files[2]]
+    if subprocess.run([*command, "-aff", f"{folder}/matrix.txt", "-rigOnly", "-cog"], capture_output=True).returncode:
+        raise RuntimeError("reg_aladin gave up")
+    seconds, lps = time.perf_counter() - start, FLIP @ np.loadtxt(f"{folder}/matrix.txt") @ FLIP
+    return sitk.AffineTransform(lps[:3, :3].ravel().tolist(), lps[:3, 3].tolist()), seconds
+
+
+def installed_volume_peers() -> list[str]:
+    return [name for name in _VOLUME_PEERS if name != "NiftyReg" or shutil.which("reg_aladin")]
+
+
 _VOLUME_PEERS = {
     "elastix": _elastix_volume,
     "SimpleITK": lambda paths, _: _run_simpleitk(*map(sitk.ReadImage, paths), sitk.Euler3DTransform(), 0.01),
     "ANTs": _ants_volume,
+    "NiftyReg": _niftyreg_volume,
 }

@@ -12,7 +12,7 @@ from benchmarks.common import DATA, PALETTE, atlas_cases, show, simulated_pairs
 from benchmarks.peers import PICTURE_PEERS, picture_peer
 from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.cases import ProtocolCases
-from monai_hrnet.evaluation.measure import hrnet_method, measure, summarise
+from monai_hrnet.evaluation.measure import hrnet_method, measure, single_pass_method, summarise
 from monai_hrnet.io.palettes import read_palette
 
 OURS = ("HRNet", "single pass", "other scene")
@@ -38,7 +38,9 @@ def main(
     for label in method or [*OURS[: 2 + is_rgb], *PICTURE_PEERS]:
         cases = cases_of(name, protocol, draws=draws, most=most, other_scene=label == "other scene")
         palette = read_palette(PALETTE) if name == "atlas" else None
-        run = hrnet_method(model, transform, label == "single pass") if label in OURS else picture_peer(label, palette)
+        run = hrnet_method(model, transform) if label in OURS else picture_peer(label, palette)
+        if label == "single pass":
+            run = single_pass_method(model.network, not is_rgb, transform)
         show(f"{name}, {protocol}, {label}", summarise([measure(case, run(case)) for case in cases]))
 
 

@@ -20,7 +20,7 @@ from benchmarks.peers import picture_peer, volume_peer
 from monai_hrnet.bundles.export import export_network
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.models import load_fusion_network, load_model
-from monai_hrnet.evaluation.measure import flow_of, hrnet_method
+from monai_hrnet.evaluation.measure import flow_of, hrnet_method, single_pass_method
 from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import score_picture
 from monai_hrnet.geometry.flows import length, sample
@@ -58,7 +58,7 @@ def pictures(_folder: Path) -> None:
     cases = list(atlas_cases("test", "hybrid"))
     methods = {
         "HRNet": hrnet_method(load_model(), "hybrid"),
-        "single pass": hrnet_method(load_model(), "hybrid", single_pass=True),
+        "single pass": single_pass_method(load_model().network, is_pet=True),
         "elastix affine": picture_peer("elastix affine", read_palette(PALETTE)),
     }
     show(
@@ -68,7 +68,7 @@ def pictures(_folder: Path) -> None:
     grey = [x[..., 0] for x in Fuser()(cases[9].fixed, cases[9].aligned).grey]
     image, full = torch.rand(1, 2, 256, 256), CDDFuse().to(memory_format=torch.channels_last)
     with torch.inference_mode():
-        narrow = load_fusion_network()[0]
+        narrow = load_fusion_network()
         calls = {
             "narrow": lambda: narrow(image),
             "full width": lambda: full(image),
@@ -186,7 +186,7 @@ def networks(folder: Path) -> None:
         show(name, {"M parameters": parameters / 1e6, "GFLOPs": counter.get_total_flops() / 1e9, "ms": 1000 * seconds})
     for bundle, network, size in (
         ("hrnet_pet_mri", load_model().network, 128),
-        ("cddfuse_pet_mri", load_fusion_network()[0], 256),
+        ("cddfuse_pet_mri", load_fusion_network(), 256),
     ):
         export_network(shipped_bundle(bundle), folder / bundle, size)
         session, image = onnxruntime.InferenceSession(folder / bundle / "model.onnx"), torch.rand(1, 2, size, size)

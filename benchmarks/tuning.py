@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import DATA, show
-from monai_hrnet.bundles.locate import copy_bundle
-from monai_hrnet.bundles.models import load_model, read_metadata
+from monai_hrnet.bundles.configs import copy_bundle
+from monai_hrnet.bundles.metadata import read_metadata
+from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.cases import ProtocolCases
-from monai_hrnet.evaluation.measure import hrnet_method, measure, summarise
+from monai_hrnet.evaluation.measure import measure, single_pass_method, summarise
 from monai_hrnet.training.train import train_bundle
 
 
@@ -23,7 +24,7 @@ def main(folder: Path) -> None:
     train_bundle(DATA / "rgb_nir", folder / "tuned", bundle=start, epochs=1, steps_per_epoch=200, batch_size=8)
     cases = list(ProtocolCases(DATA / "rgb_nir" / "test", "photograph", draws=3))
     for name in ("start", "tuned"):
-        method = hrnet_method(load_model(bundle=folder / name), "hybrid", single_pass=True)
+        method = single_pass_method(load_model(bundle=folder / name).network, is_pet=False)
         show(name, summarise([measure(case, method(case)) for case in cases]))
 
 

@@ -1,21 +1,23 @@
-"""Accuracy on volumes: `python -m benchmarks.volumes usual|wide|hard|harvard [--method M]...`.
+"""Accuracy on volumes: `python -m benchmarks.volumes usual|wide|hard|poses|harvard [--method M]...`.
 
 HRNet is measured alone. `fallbacks` counts the cases in which the product would try other methods.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, islice
 from typing import Annotated
 
 import numpy as np
 import SimpleITK as sitk
 import typer
+from scipy.spatial.transform import Rotation
 
 from benchmarks import held_out
 from benchmarks.common import DATA, hard_case, scanned_head, show
-from benchmarks.peers import volume_peer
+from benchmarks.peers import installed_volume_peers, volume_peer
 from monai_hrnet.evaluation.moved_volumes import brain_points, moved_case
-from monai_hrnet.geometry.grid import move_points
+from monai_hrnet.geometry.grid import Grid, move_points
 from monai_hrnet.io.itk import matrix_of
 from monai_hrnet.io.read import read_image
 from monai_hrnet.results.registration import Registrar
@@ -25,6 +27,12 @@ from monai_hrnet.simulation.cases import VolumeCase, volume_case
 def cases_of(name: str) -> Iterator[VolumeCase]:
     if name == "hard":
         yield from (hard_case(held_out.SUBJECT, seed) for seed in held_out.HARD_VOLUME_SEEDS)
+    elif name == "poses":
+        for seed in held_out.POSE_SEEDS:
+            case, turn = volume_case(scanned_head(held_out.SUBJECT), seed), np.eye(4)
+            turn[:3, :3] = Rotation.random(random_state=seed).as_matrix()
+            pet = replace(case.pet, grid=Grid(case.pet.grid.shape, turn @ case.pet.grid.voxel_to_world))
+            yield replace(case, pet=pet, truth=turn @ case.truth)
     elif name == "harvard":
         folder = DATA / "volumes" / "harvard"
         mri, pet, moved = (read_image(folder / f"{stem}.nii.gz") for stem in ("mri", "pet", "pet_moved"))
@@ -36,10 +44,10 @@ def cases_of(name: str) -> Iterator[VolumeCase]:
 
 def main(
     name: str,
-    method: Annotated[list[str] | None, typer.Option(help="HRNet, elastix, SimpleITK, ANTs")] = None,
+    method: Annotated[list[str] | None, typer.Option(help="HRNet, elastix, SimpleITK, ANTs, NiftyReg")] = None,
     most: Annotated[int | None, typer.Option(help="Use only the first cases.")] = None,
 ) -> None:
-    for label in method or ["HRNet", "elastix"]:
+    for label in method or ["HRNet", *(peer for peer in installed_volume_peers() if peer in ("elastix", "NiftyReg"))]:
         errors, ends, suspects = [], [], 0
         for case in islice(cases_of(name), most):
             if label == "HRNet":

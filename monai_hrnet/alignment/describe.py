@@ -3,19 +3,17 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from monai_hrnet.alignment.quality import Motion
 from monai_hrnet.geometry.grid import move_points
 
 _SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
 
 
-def describe_motion(matrix: np.ndarray, centre: np.ndarray) -> dict[str, list[float]]:
+def describe_motion(matrix: np.ndarray, centre: np.ndarray) -> Motion:
     left, _, right = np.linalg.svd(matrix[:3, :3])
     turn = left @ right
     angles = Rotation.from_matrix(turn * np.linalg.det(turn)).as_euler("xyz", degrees=True)
-    return {
-        "shift_mm": (move_points(matrix, centre) - centre).round(2).tolist(),
-        "rotation_deg": angles.round(2).tolist(),
-    }
+    return Motion((move_points(matrix, centre) - centre).round(2).tolist(), angles.round(2).tolist())
 
 
 def describe_cut(brain: np.ndarray, missed: np.ndarray) -> list[str]:

@@ -1,19 +1,22 @@
 """Head motion between the frames of a dynamic PET."""
 
+from dataclasses import replace
 from itertools import combinations
-from typing import Any
+
+import numpy as np
 
 from monai_hrnet.alignment.head_scan import prepare_head
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.alignment.volume_aligner import VolumeAligner
-from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.image import Image, finite
 
+_MOST_MOTION_MM = 3.0
 _ENOUGH_COUNTS = 0.05  # of the fullest frame's
 _ENOUGH_AGREEMENT = 0.6  # of the clearest frame's
 
 
-def frame_motion(aligner: VolumeAligner, pet: Image, mapping: PointMapping) -> tuple[float, list[dict[str, Any]]]:
-    """The greatest distance between two frames that can be measured, and each frame's distance from `mapping`.
+def frame_motion(aligner: VolumeAligner, pet: Image, matrix: np.ndarray, quality: Quality) -> Quality:
+    """`quality`, with each frame's distance from `matrix` and the greatest distance between two frames.
 
     Each frame is aligned with the MRI, not with another frame, because uptake changes its pattern over time.
     """
@@ -23,17 +26,19 @@ def frame_motion(aligner: VolumeAligner, pet: Image, mapping: PointMapping) -> t
         counts.append(float(frame.clip(0).sum(dtype=float)) * duration)
         if counts[-1] >= _ENOUGH_COUNTS * max(counts) and frame.max() > frame.min():
             scan = prepare_head(frame, pet.grid, is_pet=True)
-            found[number] = aligner.settle(scan, mapping, aligner.few, within_mm=0.8, rounds=6)
+            found[number] = aligner.iterate(scan, matrix, aligner.few, within_mm=0.8, rounds=6)
     found = {number: result for number, result in found.items() if counts[number] >= _ENOUGH_COUNTS * max(counts)}
-    clearest = max((last.agreement for _, last in found.values()), default=0)
-    matrices = {
-        number: own.matrix for number, (own, last) in found.items() if last.agreement >= _ENOUGH_AGREEMENT * clearest
-    }
+    clearest = max((last.scores["agreement"] for last in found.values()), default=0)
+    matrices = {n: last.matrix for n, last in found.items() if last.scores["agreement"] >= _ENOUGH_AGREEMENT * clearest}
     frames = [
         {
             "frame": n + 1,
-            "offset_mm": round(aligner.distance_mm(matrices[n], mapping.matrix), 2) if n in matrices else None,
+            "offset_mm": round(aligner.distance_mm(matrices[n], matrix), 2) if n in matrices else None,
         }
         for n in range(pet.frame_count)
     ]
-    return max((aligner.distance_mm(*pair) for pair in combinations(matrices.values(), 2)), default=0.0), frames
+    motion_mm = max((aligner.distance_mm(*pair) for pair in combinations(matrices.values(), 2)), default=0.0)
+    quality = replace(quality, frames=frames, figures=quality.figures | {"frame_motion_mm": round(motion_mm, 4)})
+    if motion_mm > _MOST_MOTION_MM:
+        return quality.with_reason(f"The head moves {motion_mm:.1f} mm between frames; correct the motion first.")
+    return quality

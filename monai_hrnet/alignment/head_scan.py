@@ -12,11 +12,16 @@ from monai_hrnet.intensity.normalise import signal_window
 WINDOW_PIXEL_MM = 1.75
 _CROWN_AREA_MM2 = 1500
 _BRAIN_SLAB_MM = 120
+_BRAIN_BLUR_MM = 30.0
 
 
 def _shrink_to(values: np.ndarray, grid: Grid, voxel_mm: float) -> tuple[np.ndarray, Grid]:
     factors = np.clip((voxel_mm / grid.spacing_mm).astype(int), 1, np.maximum(np.array(grid.shape) // 2, 1))
     return (shrink(values, factors), grid.shrunk(factors)) if factors.max() > 1 else (values, grid)
+
+
+def _has_signal(values: np.ndarray) -> np.ndarray:
+    return values >= 0.4 * np.median(values[values >= min(values.mean(), values.max())])
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,20 @@ class HeadScan:
     centre: np.ndarray
     thumbnail: Canvas
 
+    def _peak_of(self, values: np.ndarray) -> np.ndarray:
+        # Without the padding, whatever touches the edge would be taken to go on beyond it.
+        margins = np.ceil(2 * _BRAIN_BLUR_MM / self.thumbnail.grid.spacing_mm).astype(int).clip(1, 32)
+        smooth = blur(np.pad(values, margins[:, None]), (_BRAIN_BLUR_MM / self.thumbnail.grid.spacing_mm).clip(0, 16))
+        index = np.array(np.unravel_index(smooth.argmax(), smooth.shape), float) - margins
+        return move_points(self.thumbnail.grid.voxel_to_world, index)
+
     def brightest_region(self) -> np.ndarray:
         """Where a brain-sized ball holds the most signal."""
-        smooth = blur(self.thumbnail.channels[0], 25 / self.thumbnail.grid.spacing_mm)
-        return move_points(
-            self.thumbnail.grid.voxel_to_world, np.array(np.unravel_index(smooth.argmax(), smooth.shape), float)
-        )
+        return self._peak_of(self.thumbnail.channels[0])
+
+    def widest_region(self) -> np.ndarray:
+        """Where a brain-sized ball holds the most head, however that lies."""
+        return self._peak_of(_has_signal(self.thumbnail.channels[0]))
 
 
 def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
@@ -47,8 +60,7 @@ def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
     oversample = 2 if grid.spacing_mm.min() < 0.75 * WINDOW_PIXEL_MM else 1
 
     small, small_grid = _shrink_to(values, grid, 5.0)
-    signal = small[small >= small.mean()]
-    solid = move_points(small_grid.voxel_to_world, np.argwhere(small >= 0.4 * np.median(signal)).T.astype(float))
+    solid = move_points(small_grid.voxel_to_world, np.argwhere(_has_signal(small)).T.astype(float))
     # Measured down from the crown, the centre doesn't depend on how much neck or body was scanned.
     voxel_volume = abs(np.linalg.det(small_grid.voxel_to_world))
     heights = np.sort(solid[2])[::-1]

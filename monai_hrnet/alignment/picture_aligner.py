@@ -1,4 +1,4 @@
-"""Registers two pictures, and gathers evidence on any mapping between them."""
+"""Passes of the network over two pictures, and the evidence that they leave."""
 
 from dataclasses import dataclass, replace
 
@@ -15,20 +15,21 @@ from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.io.image import Image
 from monai_hrnet.networks.hrnet import HRNet
 
-_SETTLED_PX = 2.0
-_MOST_PROBES = 3
+_CONVERGED_PX = 2.0
+_MOST_RESTARTS = 2
 _MOST_STRETCH = 1.25
 _NUDGE_PX, _NUDGE_TURN = np.array([1.2, -0.9, 0]), rotation_about(np.radians([0, 0, 0.5]))
+_TURNS_DEG = (0, -18, 18, -36, 36)
+_BACKGROUND_LEVEL, _LEAST_BACKGROUND = 0.12, 0.45  # a head's slice is this dark on at least this much of its rim
 
 
 @dataclass(frozen=True)
-class _Answer:
+class Pass:
     """Where one pass puts the lattice's points in the moving image, (3, cells, cells), and how far it moved them."""
 
     targets: np.ndarray
     confidence: np.ndarray
-    agreement: float
-    likeness: float
+    scores: dict[str, float]
     step_px: float
 
 
@@ -60,13 +61,11 @@ def _head_window(image: FlatImage, size: int) -> Grid:
 class PictureAligner:
     """One pass finds the alignment. A second, from a small known nudge of it, refines it and checks it.
 
-    Args:
-        is_pet: whether the moving picture is a PET slice on a plain background.
-        refine: whether to go on in tiles, up to the pictures' own resolution.
+    `is_pet` says that the moving picture is a PET slice on a plain background.
     """
 
-    def __init__(self, network: HRNet, fixed: Image, moving: Image, is_pet: bool, refine: bool = False) -> None:
-        self.network, self.is_pet, self.refine = network, is_pet, refine
+    def __init__(self, network: HRNet, fixed: Image, moving: Image, is_pet: bool) -> None:
+        self.network, self.is_pet = network, is_pet
         self.has_units = not (fixed.is_picture or moving.is_picture)
         self.fixed = lay_flat(fixed, fixed.grid, network.in_channels, False)
         self.moving = self._unscaled = lay_flat(moving, fixed.grid, network.in_channels, is_pet)
@@ -94,22 +93,20 @@ class PictureAligner:
         weights = np.sqrt(confidence) + 1e-12
         return float((np.linalg.norm(first - second, axis=0) * weights).sum() / weights.sum() / self.px)
 
-    def _passes(self, starts: list[PointMapping], nudge: np.ndarray = IDENTITY.matrix) -> list[_Answer]:
+    def _passes(self, starts: list[PointMapping], nudge: np.ndarray = IDENTITY.matrix) -> list[Pass]:
         nudged = [replace(start, matrix=start.matrix @ nudge) for start in starts]
         matches = self.matcher.match(self.canvas, nudged, [0] * len(starts))
-        answers = []
+        passes, roughness = [], {"fixed_roughness": self.matcher.roughness, "moving_roughness": matches.roughness}
         for n, start in enumerate(starts):
             targets, confidence = nudged[n](self.points + matches.shifts[:, n]), matches.confidence[n]
             step_px = self._distance_px(targets, start(self.points), confidence)
-            answers.append(
-                _Answer(targets, confidence, float(matches.agreement[n]), float(matches.likeness[n]), step_px)
-            )
-        return answers
+            passes.append(Pass(targets, confidence, matches.scores.mean(np.eye(len(starts))[n]) | roughness, step_px))
+        return passes
 
-    def _first_passes(self, starts: list[np.ndarray]) -> list[_Answer]:
+    def _first_passes(self, starts: list[np.ndarray]) -> list[Pass]:
         return self._passes([PointMapping(start) for start in starts])
 
-    def _first_pass(self) -> _Answer:
+    def first_pass(self) -> Pass:
         """Pictures of two sizes may be resized or cropped copies, so it tries each reading."""
         fixed, moving = (image.grid.spacing_mm[:2] * image.grid.shape[:2] for image in (self.fixed, self._unscaled))
         ratio = fixed / moving
@@ -126,19 +123,19 @@ class PictureAligner:
                 translation(self.moving.grid.corners().min(1) - self.fixed.grid.corners().min(1)),
             ]
             starts += [self._by_mass()] * self.is_pet
-            tried += [(answer, scale) for answer in self._first_passes(starts)]
-        answer, scale = max(tried, key=lambda pair: self._merit(pair[0]))
+            tried += [(found, scale) for found in self._first_passes(starts)]
+        found, scale = max(tried, key=lambda pair: self._merit(pair[0]))
         self._set_scale(scale)
-        return answer
+        return found
 
-    def _merit(self, answer: _Answer) -> float:
-        return answer.agreement + answer.likeness * self.is_pet
+    def _merit(self, found: Pass) -> float:
+        return found.scores["agreement"] + found.scores["likeness"] * self.is_pet
 
     def _by_mass(self) -> np.ndarray:
         return translation(_centre_of_mass(self.moving) - _centre_of_mass(self.fixed))
 
-    def _fit(self, answer: _Answer, transform: str) -> PointMapping:
-        return fit_picture(self.points, answer.targets, answer.confidence, self.lattice, transform)
+    def _fit(self, found: Pass, transform: str) -> PointMapping:
+        return fit_picture(self.points, found.targets, found.confidence, self.lattice, transform)
 
     def _bounded(self, matrix: np.ndarray) -> PointMapping:
         """On a slice with little in it, each pass would otherwise add to the last one's stretch."""
@@ -146,63 +143,57 @@ class PictureAligner:
         linear, centre = left * stretches.clip(1 / _MOST_STRETCH, _MOST_STRETCH) @ right, self.window.centre
         return PointMapping(about_centre(linear, move_points(matrix, centre) - centre, centre))
 
-    def _probe(self, mapping: PointMapping) -> _Answer:
-        return self._passes([mapping], about_centre(_NUDGE_TURN, self.px * _NUDGE_PX, self.window.centre))[0]
+    def _check(self, found: Pass) -> Pass:
+        nudge = about_centre(_NUDGE_TURN, self.px * _NUDGE_PX, self.window.centre)
+        return self._passes([self._fit(found, "hybrid")], nudge)[0]
 
-    def _settle(self, answer: _Answer) -> _Answer:
-        for attempt in range(_MOST_PROBES):
-            if attempt:
-                # The warp came from too far away to be right, so only its linear part is kept.
-                (answer,) = self._passes([self._bounded(self._fit(answer, "hybrid").matrix)])
-            answer = self._probe(self._fit(answer, "hybrid"))
-            if answer.step_px < _SETTLED_PX:
+    def iterate(self, found: Pass) -> Pass:
+        found = self._check(found)
+        for _ in range(_MOST_RESTARTS):
+            if found.step_px < _CONVERGED_PX:
                 break
-        return answer
+            # The warp came from too far away to be right, so only its linear part is kept.
+            found = self._check(self._passes([self._bounded(self._fit(found, "hybrid").matrix)])[0])
+        return found
 
-    def _evidence(self, mapping: PointMapping, answer: _Answer) -> dict[str, float]:
-        claimed, linear = mapping(self.points), move_points(self._fit(answer, "hybrid").matrix, self.points)
-        warp_px = self._distance_px(answer.targets, linear, answer.confidence)
-        # Enough warping makes any two pictures agree a little.
-        net_agreement = answer.agreement - 0.035 * warp_px - 0.065 * answer.step_px
+    def pass_from(self, start: PointMapping) -> Pass:
+        return self._passes([self._flat(start)])[0]
+
+    def turned_pass(self) -> Pass:
+        """The best of several turns, for when the plain start has failed."""
+        start = self._by_mass() if self.is_pet else self._centred()
+        turns = [rotation_about(np.radians([0, 0, angle])) for angle in _TURNS_DEG]
+        passes = self._first_passes([start @ about_centre(turn, np.zeros(3), self.window.centre) for turn in turns])
+        return max(passes, key=self._merit)
+
+    def evidence(self, found: Pass) -> dict[str, float]:
+        fitted = self._fit(found, "hybrid")
         return {
-            "recovery_px": max(answer.step_px, self._distance_px(answer.targets, claimed, answer.confidence)),
-            "agreement": answer.agreement,
-            "net_agreement": net_agreement,
-            **({"likeness": answer.likeness + 0.25 * net_agreement} if self.is_pet else {}),
-            "stretch": mapping.stretch(),
-            "overlap": float(self.moving.grid.contains(claimed)[self.matcher.in_fixed[0]].mean()),
-            "folding": mapping.folding(),
+            **found.scores,
+            "step_px": found.step_px,
+            "warp_px": self._distance_px(found.targets, move_points(fitted.matrix, self.points), found.confidence),
+            "stretch": fitted.stretch(),
+            "folding": fitted.folding(),
+            "overlap": float(self.moving.grid.contains(found.targets)[self.matcher.in_fixed[0]].mean()),
         }
 
-    def _finish(self, answer: _Answer, transform: str, refine: bool) -> tuple[PointMapping, dict[str, float]]:
-        mapping = self._fit(answer, transform)
-        if refine:
-            mapping = refine_in_tiles(
-                self.network, self.fixed, self.moving, mapping, float(self.pixel.max()), transform
-            )
-        return change_frames(mapping, self.fixed.to_world, self.moving.to_world), self._evidence(mapping, answer)
-
-    def single_pass(self, transform: str) -> PointMapping:
-        """The network's first answer, as in the paper."""
-        return self._finish(self._first_pass(), transform, refine=False)[0]
-
-    def register(self, transform: str) -> tuple[PointMapping, dict[str, float]]:
-        return self._finish(self._settle(self._first_pass()), transform, self.refine)
-
-    def search(self, transform: str) -> tuple[PointMapping, dict[str, float]]:
-        """Starts again from several turns, for when `register` has failed."""
-        start = self._by_mass() if self.is_pet else self._centred()
-        turns = [rotation_about(np.radians([0, 0, angle])) for angle in (0, -18, 18, -36, 36)]
-        answers = self._first_passes([start @ about_centre(turn, np.zeros(3), self.window.centre) for turn in turns])
-        return self._finish(self._settle(max(answers, key=self._merit)), transform, self.refine)
-
-    def fixed_is_smoother(self, mapping: PointMapping) -> bool:
-        return self.matcher.is_smoother_than(self.canvas, self._flat(PointMapping(mapping.matrix)))
+    def mapping(self, found: Pass, transform: str, in_tiles: bool = False) -> PointMapping:
+        """Between the pictures' own points. `in_tiles` refines it up to their own resolution."""
+        flat = self._fit(found, transform)
+        if in_tiles:
+            flat = refine_in_tiles(self.network, self.fixed, self.moving, flat, float(self.pixel.max()), transform)
+        return change_frames(flat, self.fixed.to_world, self.moving.to_world)
 
     def _flat(self, mapping: PointMapping) -> PointMapping:
         return change_frames(mapping, np.linalg.inv(self.fixed.to_world), np.linalg.inv(self.moving.to_world))
 
-    def examine(self, mapping: PointMapping) -> dict[str, float]:
-        """Evidence on a mapping from anywhere."""
-        flat = self._flat(mapping)
-        return self._evidence(flat, self._probe(flat))
+    def departure_px(self, found: Pass, mapping: PointMapping) -> float:
+        return self._distance_px(found.targets, self._flat(mapping)(self.points), found.confidence)
+
+    def shows_no_background(self) -> bool:
+        """Whether the fixed picture fills its frame, as a photograph does and a slice of a head doesn't."""
+        levels = normalise(self.fixed.pixels[..., ::2, ::2])[0, 0].numpy()
+        rim = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
+        return bool(
+            max((rim < _BACKGROUND_LEVEL).mean(), (levels < _BACKGROUND_LEVEL).mean() + 0.25) < _LEAST_BACKGROUND
+        )

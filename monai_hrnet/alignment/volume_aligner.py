@@ -1,14 +1,16 @@
-"""One 3D motion from slices in three planes, and evidence on any such motion."""
+"""One 3D motion from slices in three planes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from monai_hrnet.alignment.head_scan import HeadScan, slice_window
-from monai_hrnet.alignment.windows import WindowMatcher
-from monai_hrnet.geometry.fits import about_centre, fit_from_slices, rotation_about
-from monai_hrnet.geometry.grid import move_points, translation
+from monai_hrnet.alignment.poses import mirror_of
+from monai_hrnet.alignment.windows import Matches, WindowMatcher
+from monai_hrnet.geometry.fits import fit_from_slices
+from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.networks.hrnet import HRNet
 
@@ -16,23 +18,53 @@ _SLICES_PER_PLANE = 8
 _SLICE_RANGES_MM = ((-50, 50), (-62, 58), (-48, 42))  # about the head's centre
 _BRAIN_RADII_MM = np.array([68, 85, 70])
 _CELLS = 16
-_NUDGE = rotation_about(np.radians([1.2, -1.0, 1.3])), np.array([1.8, -1.6, 1.7])
+_LEAST_WEIGHT = 0.2  # of the mean; lighter cells change no fit, and there are many
+_IN_PLANE = np.array([np.delete(np.eye(3), axis, 0) for axis in range(3)])
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """The cells that the network is sure of, from all slices.
+
+    Attributes:
+        points: (n, 3), in the fixed image.
+        shifts: (n, 3), to the point that shows the same thing, within the cell's slice.
+        weights: (n,), which sum to 1.
+        normals: (n,), the axis that the cell's slice is normal to.
+        slices: (n,), which of the matched slices it is on.
+    """
+
+    points: np.ndarray
+    shifts: np.ndarray
+    weights: np.ndarray
+    normals: np.ndarray
+    slices: np.ndarray
+
+    def fit(self, rigid: bool = True, among: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """The motion that best explains the cells `among` them, and each one's distance from it."""
+        axes = _IN_PLANE[self.normals[among]]
+        along_axes = (axes @ self.shifts[among, :, None])[..., 0]
+        return fit_from_slices(self.points[among], axes, along_axes, self.weights[among], rigid)
 
 
 @dataclass(frozen=True)
 class Round:
-    """One look at some slices. `motion` corrects the matrix that they were cut with, by `step_mm` on average."""
+    """One pass over some slices. It moved the matrix that they were cut with by `step_mm`, to `matrix`."""
 
+    matrix: np.ndarray
     motion: np.ndarray
     step_mm: float
     residual_mm: float
-    plane_gap_mm: float
-    size_gap_mm: float
-    agreement: float
+    matches: Matches
+    vectors: Vectors
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.matches.scores.mean(self.matches.confidence.sum((1, 2)))
 
 
 class VolumeAligner:
-    """Cuts slices, matches them, fits one motion to all their in-plane vectors, and repeats until it settles."""
+    """Cuts slices, matches them, fits one motion to all their in-plane vectors, and iterates."""
 
     def __init__(self, network: HRNet, fixed: HeadScan) -> None:
         self.fixed = fixed
@@ -53,90 +85,46 @@ class VolumeAligner:
         brain = fixed.solid[:, reach <= max(1, reach.min())]
         self.brain = brain[:, :: max(1, brain.shape[1] // 2000)]
 
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        return mirror_of(self.fixed)
+
     def distance_mm(self, first: np.ndarray, second: np.ndarray) -> float:
         """Between two matrices, on average over the brain."""
         return float(np.linalg.norm(move_points(first - second, self.brain), axis=0).mean())
 
-    def look(self, moving: HeadScan, mapping: PointMapping, chosen: Sequence[int], rigid: bool = True) -> Round:
-        matches = self.matcher.match(moving.canvas, [mapping] * len(chosen), chosen)
+    def measure(self, moving: HeadScan, matrix: np.ndarray, chosen: Sequence[int], rigid: bool = True) -> Round:
+        matches = self.matcher.match(moving.canvas, [PointMapping(matrix)] * len(chosen), chosen)
         weights = matches.confidence.ravel() + 1e-12
-        used = weights >= 0.2 * weights.mean()
-        normals = self.normals[list(chosen)].repeat(_CELLS**2)[used]
+        used = weights >= _LEAST_WEIGHT * weights.mean()
+        slices = np.arange(len(chosen)).repeat(_CELLS**2)[used]
         points, shifts = (part.reshape(3, -1).T[used] for part in (matches.points, matches.shifts))
-        weights, axes = weights[used], np.array([np.delete(np.eye(3), axis, 0) for axis in range(3)])[normals]
-        motion, misfit = fit_from_slices(points, axes, (axes @ shifts[..., None])[..., 0], weights, rigid)
+        shares = weights[used] / weights[used].sum()
+        vectors = Vectors(points, shifts, shares, self.normals[list(chosen)][slices], slices)
+        motion, misfit = vectors.fit(rigid)
+        step_mm = self.distance_mm(motion, np.eye(4))
+        return Round(matrix @ motion, motion, step_mm, float(shares @ misfit), matches, vectors)
 
-        left_over = (shifts - move_points(motion - np.eye(4), points.T).T) * (1 - np.eye(3)[normals])
-        planes = (normals == np.arange(3)[:, None]) * weights
-        plane_means = planes @ left_over / (planes.sum(1, keepdims=True) + 1e-30)
-        lever = points - weights @ points / weights.sum()
-        lever *= 1 - np.eye(3)[normals]
-        swelling = (
-            weights @ (left_over * lever).sum(1) / np.sqrt(weights @ np.square(lever).sum(1) * weights.sum() + 1e-30)
-        )
-        per_slice = matches.confidence.sum((1, 2)) + 1e-12
-        return Round(
-            motion,
-            self.distance_mm(motion, np.eye(4)),
-            float(weights @ misfit / weights.sum()),
-            float(np.linalg.norm(plane_means, axis=1).max()),
-            abs(float(swelling)),
-            float(per_slice @ matches.agreement / per_slice.sum()),
-        )
-
-    def settle(
+    def iterate(
         self,
         moving: HeadScan,
-        mapping: PointMapping,
+        matrix: np.ndarray,
         chosen: Sequence[int],
         within_mm: float,
         rounds: int,
         rigid: bool = True,
-    ) -> tuple[PointMapping, Round]:
+    ) -> Round:
+        """The last round, which is the first that moves by less than `within_mm`."""
         for _ in range(rounds):
-            last = self.look(moving, mapping, chosen, rigid)
-            mapping = replace(mapping, matrix=mapping.matrix @ last.motion)
+            last = self.measure(moving, matrix, chosen, rigid)
+            matrix = last.matrix
             if last.step_mm < within_mm:
                 break
-        return mapping, last
+        return last
 
-    def starts(self, moving: HeadScan) -> Iterator[np.ndarray]:
-        """Rough alignments, the likeliest first."""
-        by_crowns = translation(moving.centre - self.fixed.centre)
-        yield by_crowns
-        if moving.canvas.grid.contains(self.brain).mean() > 0.5:
-            yield np.eye(4)
-        yield translation(moving.brightest_region() - self.fixed.centre)
-        for height_mm, nod_deg in ((30, 0), (0, 30), (0, -30), (-30, 0)):
-            yield by_crowns @ about_centre(
-                rotation_about(np.radians([nod_deg, 0, 0])), np.array([0, 0, height_mm]), self.fixed.centre
-            )
-
-    def approach(self, moving: HeadScan, start: np.ndarray) -> tuple[PointMapping, Round]:
+    def initialise(self, moving: HeadScan, start: np.ndarray, rounds: int = 8) -> Round:
         """Quick rounds on a few slices."""
-        return self.settle(moving, PointMapping(start), self.few, within_mm=2.0, rounds=8)
+        return self.iterate(moving, start, self.few, within_mm=2.0, rounds=rounds)
 
-    def finish(
-        self, moving: HeadScan, mapping: PointMapping, rigid: bool = True
-    ) -> tuple[PointMapping, dict[str, float]]:
-        mapping, last = self.settle(moving, mapping, self.all, within_mm=0.2, rounds=4, rigid=rigid)
-        return mapping, self._evidence(moving, mapping, last)
-
-    def examine(self, moving: HeadScan, mapping: PointMapping) -> dict[str, float]:
-        """Evidence on a mapping from anywhere."""
-        return self._evidence(moving, mapping, self.look(moving, mapping, self.all))
-
-    def _evidence(self, moving: HeadScan, mapping: PointMapping, last: Round) -> dict[str, float]:
-        nudged = replace(mapping, matrix=mapping.matrix @ about_centre(*_NUDGE, self.fixed.centre))
-        recovered, _ = self.settle(moving, nudged, self.few, within_mm=0, rounds=2)
-        return {
-            "offset_mm": last.step_mm,
-            "recovery_mm": self.distance_mm(recovered.matrix, mapping.matrix),
-            "residual_mm": last.residual_mm,
-            "plane_gap_mm": last.plane_gap_mm,
-            "size_gap_mm": last.size_gap_mm,
-            "agreement": last.agreement,
-            "overlap": float(moving.canvas.grid.contains(mapping(self.brain)).mean()),
-            "stretch": mapping.stretch(),
-            "folding": mapping.folding(),
-        }
+    def refine(self, moving: HeadScan, matrix: np.ndarray, rigid: bool = True) -> Round:
+        return self.iterate(moving, matrix, self.all, within_mm=0.2, rounds=4, rigid=rigid)

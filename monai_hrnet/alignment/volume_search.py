@@ -1,126 +1,94 @@
-"""Registers two volumes, and tries other ways while the result is suspect."""
+"""Finds the rigid fit of two volumes, and searches further while it is suspect."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monai_hrnet.alignment.describe import describe_cut, describe_motion
-from monai_hrnet.alignment.fields import align_slice_by_slice, merge_planes
-from monai_hrnet.alignment.frames import frame_motion
-from monai_hrnet.alignment.head_scan import HeadScan, prepare_head
-from monai_hrnet.alignment.settings import AlignmentSettings
-from monai_hrnet.alignment.verdict import Quality, check_order, judge
-from monai_hrnet.alignment.volume_aligner import VolumeAligner
-from monai_hrnet.choices import PLANES
-from monai_hrnet.geometry.fits import about_centre
-from monai_hrnet.geometry.mapping import PointMapping
-from monai_hrnet.io.image import Image
+from monai_hrnet.alignment.head_scan import HeadScan
+from monai_hrnet.alignment.judge import Evidence, Judge
+from monai_hrnet.alignment.poses import any_pose_starts, by_crowns, upright_starts
+from monai_hrnet.alignment.volume_aligner import Round, VolumeAligner
+from monai_hrnet.alignment.volume_evidence import compare_with_mirror, fit_mirrored, gather_evidence
 from monai_hrnet.networks.hrnet import HRNet
 
-_PLAINLY_UNMIRRORED_MM = 1.1  # a residual below this saves the comparison
+_POSES = 6
+_TRIAL_ROUNDS = 3  # enough to tell which start is worth more
+_SAME_FIT_MM = 4.0
+_OFF_CENTRE_MM = 40.0  # a crown this far from the widest part is no crown: the head is not upright
 
 
 @dataclass(frozen=True)
-class Attempt:
-    mapping: PointMapping
-    quality: Quality
+class Fit:
+    """`mirrored` is the fit of the moving image's mirror image, where that had to be tried."""
+
+    matrix: np.ndarray
+    evidence: Evidence
+    mirrored: "Fit | None" = None
 
 
 class VolumeSearch:
-    def __init__(self, network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings) -> None:
-        self.limits = settings.limits["volume"]
-        self.aligner = VolumeAligner(network, prepare_head(fixed.reference, fixed.grid, is_pet=False))
-        self.moving: HeadScan = prepare_head(moving.reference, moving.grid, is_pet=True)
+    def __init__(self, network: HRNet, fixed: HeadScan, moving: HeadScan, judge: Judge) -> None:
+        self.network, self.moving, self.judge = network, moving, judge
+        self.aligner = VolumeAligner(network, fixed)
 
-    def examined(self, mapping: PointMapping, method: str) -> Attempt:
-        return Attempt(mapping, judge(self.aligner.examine(self.moving, mapping), self.limits, method))
+    def _judged(self, last: Round) -> Fit:
+        own = gather_evidence(self.aligner, self.moving, last)
+        if self.judge.is_plain(own):
+            return Fit(last.matrix, own)
+        mirrored = fit_mirrored(self.aligner, self.moving, last.matrix)
+        other = gather_evidence(self.aligner, self.moving, mirrored)
+        return Fit(last.matrix, compare_with_mirror(own, other), Fit(mirrored.matrix, compare_with_mirror(other, own)))
 
-    def finished(self, rough: PointMapping, transform: str) -> Attempt:
-        mapping, figures = self.aligner.finish(self.moving, rough, rigid=transform != "affine")
-        if transform == "hybrid":
-            return self.examined(merge_planes(self.aligner, self.moving, mapping.matrix), "hrnet")
-        return Attempt(mapping, judge(figures, self.limits))
+    def from_start(self, start: np.ndarray) -> Fit:
+        rough = self.aligner.initialise(self.moving, start)
+        return self._judged(self.aligner.refine(self.moving, rough.matrix))
 
-    def from_start(self, start: np.ndarray, transform: str) -> Attempt:
-        return self.finished(self.aligner.approach(self.moving, start)[0], transform)
+    def passes(self, fit: Fit) -> bool:
+        return self.judge.passes(fit.evidence)
 
-    def by_network(self, transform: str) -> Attempt:
-        starts = self.aligner.starts(self.moving)
-        first = self.from_start(next(starts), transform)
-        if first.quality.is_good:
-            return first
-        rough = []
-        for start in starts:
-            rough.append(self.aligner.approach(self.moving, start))
-            if rough[-1][1].agreement > self.limits["agreement"]:
-                break
-        second = self.finished(max(rough, key=lambda pair: pair[1].agreement)[0], transform)
-        return max(
-            first, second, key=lambda attempt: (attempt.quality.is_good, attempt.quality["figures"]["agreement"])
+    def is_mirrored(self, fit: Fit) -> bool:
+        return not self.passes(fit) and fit.mirrored is not None and self.passes(fit.mirrored)
+
+    def merit(self, fit: Fit) -> tuple[bool, bool, float]:
+        return (
+            self.passes(fit),
+            self.is_mirrored(fit),
+            -fit.evidence["residual_mm"] / max(fit.evidence["agreement"], 1e-3),
         )
 
-    def fits_better_mirrored(self, attempt: Attempt) -> bool:
-        """A mirrored brain registers nearly as well as the real one, so only a comparison tells them apart."""
-        if attempt.quality["figures"]["residual_mm"] < _PLAINLY_UNMIRRORED_MM and not attempt.mapping.residual:
-            return False
-        mirror = about_centre(np.diag([-1.0, 1, 1]), np.zeros(3), self.aligner.fixed.centre)
-        few = self.aligner.few
-        _, mirrored = self.aligner.settle(self.moving, PointMapping(attempt.mapping.matrix @ mirror), few, 0.5, 6)
-        own = self.aligner.look(self.moving, PointMapping(attempt.mapping.matrix), few)
-        return mirrored.agreement > 1.08 * own.agreement and mirrored.residual_mm < own.residual_mm
-
-    def by_other_means(self, own: Attempt, transform: str) -> Attempt:
-        from monai_hrnet.alignment.classical import align_by_mutual_information, mutual_information
-
-        attempts = [own, self.examined(PointMapping(np.eye(4)), "header")]
-        if classical := align_by_mutual_information(self.aligner.fixed, self.moving):
-            attempts.append(self.examined(classical, "mutual information"))
-            attempts.append(self.finished(classical, transform))
-            attempts[-1].quality["method"] = "hrnet from mutual information"
-        if passed := [attempt for attempt in attempts if attempt.quality.is_good]:
-            best = max(passed, key=lambda attempt: attempt.quality["figures"]["agreement"])
-        else:
-            best = max(
-                attempts, key=lambda attempt: mutual_information(self.aligner.fixed, self.moving, attempt.mapping)
-            )
-        best.quality["tried"] = [{key: a.quality[key] for key in ("method", "verdict", "reasons")} for a in attempts]
-        return best
-
-
-def register_volumes(
-    network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings
-) -> tuple[PointMapping, Quality]:
-    transform, plane, fallback = settings.transform or "rigid", settings.plane, settings.fallback
-    search = VolumeSearch(network, fixed, moving, settings)
-    aligner = search.aligner
-    if plane:
-        field = align_slice_by_slice(network, aligner.fixed, search.moving, PLANES.index(plane), transform)
-        attempt = search.examined(field, "hrnet")
-    else:
-        attempt = search.by_network(transform)
-    if not attempt.quality.is_good and fallback and not plane:
-        attempt = search.by_other_means(attempt, transform)
-
-    mapping, quality = attempt.mapping, attempt.quality
-    if moving.frame_count > 1:
-        motion_mm, frames = frame_motion(aligner, moving, mapping)
-        quality.update(
-            judge(quality["figures"] | {"frame_motion_mm": motion_mm}, search.limits, quality["method"]), frames=frames
+    def _improved(self, fit: Fit, starts: Iterable[np.ndarray]) -> Fit:
+        trials = [self.aligner.initialise(self.moving, start, _TRIAL_ROUNDS) for start in starts]
+        best = max(
+            trials,
+            key=lambda trial: trial.scores["agreement"] * np.sqrt(trial.scores["certainty"]) / (trial.residual_mm + 1),
         )
-        if skipped := sum(frame["offset_mm"] is None for frame in frames):
-            quality["notes"].append(
-                f"{skipped} of {len(frames)} frames have too few counts for their motion to be measured."
-            )
-    if settings.content == "pet" and aligner.matcher.is_smoother_than(search.moving.canvas, mapping):
-        other = VolumeSearch(network, moving, fixed, settings)
-        _, last = other.aligner.settle(
-            other.moving, PointMapping(np.linalg.inv(mapping.matrix)), other.aligner.few, 0.5, 6
-        )
-        check_order(quality, last.agreement)
-    if not plane and search.fits_better_mirrored(attempt):
-        quality.mark_suspect("The PET fits better with left and right swapped; check the orientation in both headers.")
-    quality["notes"] += describe_cut(aligner.brain, ~moving.grid.contains(mapping(aligner.brain)))
-    quality["centre_mm"] = aligner.fixed.centre.round(1).tolist()
-    if not plane:
-        quality["motion"] = describe_motion(mapping.matrix, aligner.fixed.centre)
-    return mapping, quality
+        if self.aligner.distance_mm(best.matrix, fit.matrix) < _SAME_FIT_MM:
+            return fit
+        return max(fit, self.from_start(best.matrix), key=self.merit)
+
+    def is_settled(self, fit: Fit) -> bool:
+        return self.passes(fit) or self.is_mirrored(fit)
+
+    def first_fit(self, start: np.ndarray | None = None) -> Fit:
+        return self.from_start(by_crowns(self.aligner.fixed, self.moving) if start is None else start)
+
+    def search(self, fit: Fit) -> Fit:
+        """Other starts and then every pose, until a fit passes or is plainly mirrored."""
+        fixed = self.aligner.fixed
+        if not self.is_settled(fit):
+            fit = self._improved(fit, [by_crowns(fixed, self.moving), *upright_starts(fixed, self.moving)])
+        if not self.is_settled(fit):
+            fit = self._improved(fit, any_pose_starts(fixed, self.moving, _POSES))
+        if not self.is_settled(fit) and np.linalg.norm(fixed.widest_region() - fixed.centre) > _OFF_CENTRE_MM:
+            upright, centred = self.aligner, replace(fixed, centre=fixed.widest_region())
+            self.aligner = VolumeAligner(self.network, centred)
+            turned = self._improved(fit, any_pose_starts(centred, self.moving, _POSES))
+            if self.is_settled(turned):
+                return turned
+            self.aligner = upright
+        return fit
+
+    def affine_fit(self, fit: Fit) -> Fit:
+        last = self.aligner.refine(self.moving, fit.matrix, rigid=False)
+        return Fit(last.matrix, gather_evidence(self.aligner, self.moving, last))

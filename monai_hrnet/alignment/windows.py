@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from monai_hrnet.alignment.agreement import detail_agreement, likeness, roughness
+from monai_hrnet.alignment.scores import WindowScores, roughness, score_windows
 from monai_hrnet.geometry.flows import resize_flow, warp
 from monai_hrnet.geometry.grid import Grid
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
@@ -17,6 +17,7 @@ from monai_hrnet.networks.cdap import Encoding
 from monai_hrnet.networks.hrnet import HRNet
 
 IDENTITY = PointMapping(np.eye(4))
+_SUBJECT_LEVEL = 0.25  # of a normalised PET; above it lies the brain
 _CPU_BATCH = 12  # more would fall out of the processor's cache
 
 
@@ -53,15 +54,15 @@ class Matches:
         points: (3, windows, cells, cells), the cells' centres in the fixed image's world.
         shifts: the same shape; from there to the point that shows the same thing once the mapping is applied.
         confidence: (windows, cells, cells), and 0 where either image has no data.
-        agreement: (windows,), from `detail_agreement`.
-        likeness: (windows,), from `likeness`.
+        scores: how well each window matched.
+        roughness: of the moving windows.
     """
 
     points: np.ndarray
     shifts: np.ndarray
     confidence: np.ndarray
-    agreement: np.ndarray
-    likeness: np.ndarray
+    scores: WindowScores
+    roughness: float
 
 
 class WindowMatcher:
@@ -69,6 +70,7 @@ class WindowMatcher:
 
     def __init__(self, network: HRNet, fixed: Canvas, windows: Sequence[Grid], cells: int) -> None:
         self.network, self.windows, self.cells = network, list(windows), cells
+        self.has_background = not fixed.extend
         self.device = next(network.parameters()).device
         self.batch = _CPU_BATCH if self.device.type == "cpu" else 8 * _CPU_BATCH
         with torch.inference_mode():
@@ -79,21 +81,19 @@ class WindowMatcher:
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
         self.in_fixed = fixed.grid.contains(self.points)
 
-    def is_smoother_than(self, moving: Canvas, mapping: PointMapping) -> bool:
-        """An MRI seldom is, beside a PET."""
-        return self.roughness < roughness(moving.cut(self.windows, [mapping] * len(self.windows)))
-
     def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, ...]:
         fixed, images = self.encoding.select(chosen), images.to(self.device)
         moving = self.network.encode_moving(images, fixed)
         estimates = self.network.hppm(fixed.features, moving.features)
         finest, shape = estimates[0], (self.cells, self.cells)
-        warped = warp(moving.features[0], finest.flow, padding="border")
+        levels = functional.adaptive_avg_pool2d(images[:, :1], (finest.flow.shape[2], finest.flow.shape[3]))
+        subject = warp(
+            (levels > _SUBJECT_LEVEL).float() if self.has_background else torch.ones_like(levels), finest.flow
+        )
         return (
             resize_flow(finest.flow, shape),
             functional.adaptive_avg_pool2d(finest.confidence, shape),
-            detail_agreement(fixed.features[0], warped, finest.confidence),
-            likeness(fixed.features[0], warped, estimates, images),
+            score_windows(fixed.features, moving.features, estimates, subject),
         )
 
     def match(self, moving: Canvas, mappings: Sequence[PointMapping], chosen: Sequence[int]) -> Matches:
@@ -101,7 +101,7 @@ class WindowMatcher:
         with torch.inference_mode():
             images = moving.cut([self.windows[i] for i in chosen], mappings)
             parts = zip(images.split(self.batch), torch.tensor(chosen).split(self.batch), strict=True)
-            flow, confidence, agreement, alike = (
+            flow, confidence, scores = (
                 torch.cat(part).cpu().numpy() for part in zip(*[self._run(*p) for p in parts], strict=True)
             )
         # The network's rows are a window's second axis.
@@ -111,4 +111,6 @@ class WindowMatcher:
         shifts = np.nan_to_num(shifts.reshape(points.shape))
         seen = [moving.grid.contains(mapping(points[:, n] + shifts[:, n]), 1) for n, mapping in enumerate(mappings)]
         confidence = np.nan_to_num(confidence[:, 0].swapaxes(1, 2)) * (np.array(seen) & self.in_fixed[list(chosen)])
-        return Matches(points, shifts, confidence.astype(np.float64), np.nan_to_num(agreement), np.nan_to_num(alike))
+        return Matches(
+            points, shifts, confidence.astype(np.float64), WindowScores(*np.nan_to_num(scores).T), roughness(images)
+        )

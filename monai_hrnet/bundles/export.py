@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from monai_hrnet.bundles.models import task_settings
+from monai_hrnet.bundles.metadata import task_weights
 from monai_hrnet.bundles.networks import build_network, read_architecture
 from monai_hrnet.io.atomic import atomic_folder, check_folder
 
@@ -19,8 +19,9 @@ def export_network(
 
     check_folder(Path(folder), _FILES, [], overwrite)
     architecture = read_architecture(bundle_root)
-    weights = task_settings(bundle_root, task)[1]["weights"] if task else "models/model.pt"
-    network = build_network(architecture, Path(bundle_root) / weights).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = (
+        build_network(architecture, task_weights(bundle_root, task)).eval().to(memory_format=torch.contiguous_format)
+    )  # type: ignore[call-overload]
     program = torch.export.export(network, (torch.rand(1, 2 * architecture.get("in_channels", 1), size, size),))
     # The full optimiser takes a minute, for rewrites that ONNX Runtime makes as it loads.
     onnx = torch.onnx.export(program, input_names=["image"], output_names=["pred"], optimize=False, verbose=False)

@@ -9,6 +9,7 @@ import typer
 from monai_hrnet.choices import BUNDLES
 from monai_hrnet.cli import options
 from monai_hrnet.cli.registering import stop_if_suspect
+from monai_hrnet.errors import UsageError
 
 
 def evaluate(
@@ -34,11 +35,10 @@ def evaluate(
     """Misalign aligned pairs, register them, and measure the error."""
     from monai_hrnet.evaluation.evaluate import evaluate_registration
     from monai_hrnet.fusion.fuser import Fuser
-    from monai_hrnet.results.registration import Registrar
 
-    registrar = Registrar(transform, task, bundle, orientation=orientation, device=device)
+    settings = {"transform": transform, "task": task, "bundle": bundle, "orientation": orientation, "device": device}
     fuser = Fuser(weights=weights, palette=palette, device=device) if fusion else None
-    summary = evaluate_registration(data, output, registrar, protocol, palette, draws, seed, fuser, overwrite)
+    summary = evaluate_registration(data, output, protocol, palette, draws, seed, fuser, overwrite, **settings)
     typer.echo(json.dumps(json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 3)), indent=2))
 
 
@@ -79,15 +79,26 @@ def train(
 
 
 def bundle(
-    name: Annotated[str, typer.Argument(help=", ".join(BUNDLES))],
-    output: options.OutputFolder,
+    name: Annotated[str | None, typer.Argument(help=", ".join(BUNDLES))] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")] = None,
+    upgrade: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Rewrite a bundle's configs for this release and this place.")
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Copy a shipped MONAI bundle out."""
-    from monai_hrnet.bundles.locate import copy_bundle
+    """Copy a shipped MONAI bundle out, or upgrade one of your own."""
+    from monai_hrnet.bundles.configs import copy_bundle, upgrade_bundle
 
-    copy_bundle(name, output, overwrite)
-    typer.echo(f"Copied {name} to {output}")
+    if upgrade and not (name or output):
+        was_old = upgrade_bundle(upgrade)
+        typer.echo(
+            f"Upgraded {upgrade}; its old configs are in configs_format_1" if was_old else f"{upgrade} is up to date"
+        )
+    elif name and output and not upgrade:
+        copy_bundle(name, output, overwrite)
+        typer.echo(f"Copied {name} to {output}")
+    else:
+        raise UsageError("Give a bundle's name and -o DIR, or else --upgrade DIR.")
 
 
 def demo(

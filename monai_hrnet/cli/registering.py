@@ -11,7 +11,7 @@ from monai_hrnet.cli import options
 from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT, UsageError
 
 if TYPE_CHECKING:
-    from monai_hrnet.alignment.verdict import Quality
+    from monai_hrnet.alignment.quality import Quality
 
 Fixed = Annotated[Path, typer.Argument(help="The MRI, or other fixed image: a file or a DICOM folder.")]
 
@@ -48,8 +48,9 @@ def register(
     registrar = Registrar(transform, task, bundle, plane, orientation, device)
     fuser = Fuser(palette=palette, device=device) if fuse else None
     quality = registrar.into_folder(fixed, moving, output, overwrite, fuser).quality
-    say_notes(quality["notes"])
-    typer.echo(f"{quality.verdict} ({quality['method']}): see {output / 'report.html'}")
+    say_notes(quality.notes)
+    expected = f"expected error {quality.expected_error:.1f} {quality.unit}"
+    typer.echo(f"{quality.verdict} ({quality.method}), {expected}: see {output / 'report.html'}")
     stop_if_suspect(quality)
 
 

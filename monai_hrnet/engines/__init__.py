@@ -1,1 +1,1 @@
-"""Trainers and evaluators on MONAI's Ignite engines."""
+"""MONAI's inferers and Ignite engines, as thin layers that the bundles' configs wire up."""

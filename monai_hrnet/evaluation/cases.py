@@ -1,6 +1,6 @@
 """Seeded 256×256 cases from aligned pictures. Only the moving picture is misaligned."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,6 +92,9 @@ class ProtocolCases(Dataset):
 
     def __len__(self) -> int:
         return len(self.pairs) * self.draws
+
+    def __iter__(self) -> Iterator[Case]:
+        return (self[index] for index in range(len(self)))
 
     def _brain(self, aligned: Tensor) -> Tensor:
         planes = aligned[0].numpy()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_hrnet.alignment.verdict import Quality
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.atomic import atomic_folder, check_folder
 from monai_hrnet.io.write import write_image

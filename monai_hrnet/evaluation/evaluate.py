@@ -5,10 +5,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from monai_hrnet.engines.evaluator import RegistrationEvaluator
 from monai_hrnet.errors import UsageError, check_choice
 from monai_hrnet.evaluation.cases import ProtocolCases
-from monai_hrnet.evaluation.measure import Row, fusion_table, hrnet_method, summarise, warped
+from monai_hrnet.evaluation.measure import Measurements, Row, fusion_table, hrnet_method, measure, summarise, warped
 from monai_hrnet.evaluation.moved_volumes import measure_volumes
 from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import mean_scores
@@ -26,18 +25,18 @@ _FILES = ("summary.json", "pairs.csv", "figure.png", "fusion.csv", "fusion.png")
 _CONTROL_CASES = 30
 
 
-def _draw_examples(folder: Path, evaluator: RegistrationEvaluator) -> None:
+def _draw_examples(folder: Path, cases: ProtocolCases, measured: Measurements) -> None:
     """The best, the median and the worst case, so that the figure doesn't flatter."""
-    order = sorted(range(len(evaluator.rows)), key=lambda n: evaluator.rows[n]["EPE"])
+    order = sorted(range(len(measured.rows)), key=lambda n: measured.rows[n]["EPE"])
     registrations, fusions = [], []
     for n, rank in {order[0]: "best", order[len(order) // 2]: "median", order[-1]: "worst"}.items():
-        case, label = evaluator.cases[n], f"{rank}: {evaluator.rows[n]['EPE']:.1f} px"
-        result = warped(case.moving, evaluator.method(case).flow)
+        case, label = cases[n], f"{rank}: {measured.rows[n]['EPE']:.1f} px"
+        result = warped(case.moving, measured.method(case).flow)
         fixed, moving, registered = (to_pixels(image) for image in (case.fixed, case.moving, result))
         registrations.append((label, [fixed, moving, registered, chequerboard(fixed, registered)]))
-        if evaluator.fuser:
+        if measured.fuser:
             fusions.append(
-                (label, [evaluator.fuser(case.fixed, pet).colour for pet in (case.moving, result, case.aligned)])
+                (label, [measured.fuser(case.fixed, pet).colour for pet in (case.moving, result, case.aligned)])
             )
     save_picture_table(folder / "figure.png", ("fixed", "moving", "result", "chequerboard"), registrations)
     if fusions:
@@ -49,41 +48,40 @@ def _evaluate_pictures(
 ) -> tuple[list[Row], Row]:
     model = registrar.model
     transform = registrar.transform or ("affine" if drawing["protocol"] == "affine" else "hybrid")
-    method = hrnet_method(model, transform)
-    evaluator = RegistrationEvaluator(ProtocolCases(data, model.settings.content, **drawing), method, fuser)
-    evaluator.run()
-    summary = {"transform": transform, **evaluator.state.metrics}
+    measured = Measurements(hrnet_method(model, transform), fuser)
+    cases = ProtocolCases(data, model.settings.content, **drawing)
+    summary = {
+        "transform": transform,
+        **summarise([measured.add(case) for case in tqdm(cases, "Evaluating", disable=None)]),
+    }
     if model.settings.content == "pet":
         summary["brain_mask"] = (
             "from the palette" if drawing["palette"] else "from the levels; give --palette for colour PET"
         )
-    elif len(evaluator.cases.pairs) > 1:
+    elif len(cases.pairs) > 1:
         others = ProtocolCases(data, model.settings.content, other_scene=True, most=_CONTROL_CASES, **drawing)
-        control = RegistrationEvaluator(others, method)
-        control.run()
-        summary["other_scene_control"] = {
-            key: control.state.metrics[key] for key in ("cases", "EPE_before", "EPE", "suspect")
-        }
+        control = summarise([measure(case, measured.method(case)) for case in others])
+        summary["other_scene_control"] = {key: control[key] for key in ("cases", "EPE_before", "EPE", "suspect")}
     if fuser:
-        summary["fusion"] = table = fusion_table(evaluator.fusion_rows)
+        summary["fusion"] = table = fusion_table(measured.fusion_rows)
         write_table(folder / "fusion.csv", list(table[0]), table)
-    _draw_examples(folder, evaluator)
-    return evaluator.rows, summary
+    _draw_examples(folder, cases, measured)
+    return measured.rows, summary
 
 
 def evaluate_registration(
     data: Path | str,
     output: Path | str,
-    registrar: Registrar,
     protocol: str | None = None,
     palette: Path | str | None = None,
     draws: int = 1,
     seed: int = 0,
     fuser: Fuser | None = None,
     overwrite: bool = False,
+    **options: Any,
 ) -> Row:
-    """Writes `pairs.csv`, `summary.json` and figures, and returns the summary."""
-    data, output = Path(data), Path(output)
+    """Writes `pairs.csv`, `summary.json` and figures, and returns the summary. Options are `register`'s."""
+    data, output, registrar = Path(data), Path(output), Registrar(**options)
     check_folder(output, _FILES, [], overwrite)
     volumes = check_pairs(data, registrar.orientation)
     protocol = protocol or ("usual" if volumes else "hybrid")
@@ -112,8 +110,9 @@ def evaluate_registration(
     return summary
 
 
-def evaluate_fusion(data: Path | str, output: Path | str, fuser: Fuser, overwrite: bool = False) -> Row:
+def evaluate_fusion(data: Path | str, output: Path | str, overwrite: bool = False, **options: Any) -> Row:
     """Fuses each aligned pair as it is. Writes `pairs.csv` and `summary.json`, and returns the summary."""
+    fuser = Fuser(**options)
     check_folder(Path(output), _FILES, [], overwrite)
     scores = {
         stem(moving): fuser(fixed, moving).scores for fixed, moving in tqdm(list_pairs(data), "Fusing", disable=None)

@@ -44,5 +44,6 @@ def measure_volumes(folder: Path, registrar: Registrar, protocol: str, draws: in
                 "TRE_before": case.error_mm(PointMapping(np.eye(4))),
                 "TRE": case.error_mm(result.mapping),
                 "verdict": result.quality.verdict,
-                "method": result.quality["method"],
+                "expected_error": result.quality.expected_error,
+                "method": result.quality.method,
             }

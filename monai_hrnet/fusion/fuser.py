@@ -25,6 +25,7 @@ from monai_hrnet.io.pictures import from_pixels
 from monai_hrnet.io.read import paths_among, read_image
 from monai_hrnet.io.tensors import to_metatensor
 from monai_hrnet.io.write import write_image, write_json
+from monai_hrnet.networks.cddfuse import CDDFuse
 from monai_hrnet.report.views import three_planes
 
 if TYPE_CHECKING:
@@ -119,6 +120,14 @@ class Fusion:
         write_image(folder / ("fused.png" if self.fixed.is_picture else "fused.nii.gz"), self.image)
         write_image(folder / "fused_colour.png", from_pixels(self.colour, "the colour fusion"))
 
+    def save(self, folder: Path | str, overwrite: bool = False) -> None:
+        # Fusing into the result folder that holds `registered` is the usual case, and harms nothing.
+        check_outputs(
+            [Path(folder) / name for name in FUSION_FILES], paths_among(self.fixed, self.registered), overwrite
+        )
+        with atomic_folder(Path(folder), FUSION_FILES) as partial:
+            self.write(partial)
+
 
 @dataclass(frozen=True)
 class Fuser:
@@ -135,7 +144,8 @@ class Fuser:
         if check_choice("fusion method", self.method, FUSION_METHODS) != "cddfuse" and self.weights:
             raise UsageError(f"The method {self.method} takes no weights.")
 
-    def __call__(self, fixed_source: Any, registered_source: Any) -> Fusion:
+    def __call__(self, fixed_source: Any, registered_source: Any, network: CDDFuse | None = None) -> Fusion:
+        """A `network` that is given takes the place of the bundle's."""
         palette = read_palette(self.palette) if self.palette else None
         fixed = _read(fixed_source, "fixed image", self.orientation)
         registered = _read(registered_source, "registered image", self.orientation)
@@ -147,23 +157,19 @@ class Fuser:
         for image, grey in ((fixed, first), (registered, second)):
             if grey.min() == grey.max():
                 raise InputError(f"{image.name}: the image is constant, so there is nothing to fuse.")
+        method: str | CDDFuse = self.method
+        if method == "cddfuse":
+            method = network or load_fusion_network(self.weights, self.bundle, self.device)
         # The published weights' outputs are meant to be stretched.
-        method, stretch = (
-            load_fusion_network(self.weights, self.bundle, self.device)
-            if self.method == "cddfuse"
-            else (self.method, False)
-        )
-        stack = fuse_slices(_stack(first, axis), _stack(second, axis), method, stretch)
+        stack = fuse_slices(_stack(first, axis), _stack(second, axis), method, getattr(method, "is_published", False))
         return Fusion(
             fixed, registered, (np.moveaxis(stack.swapaxes(1, 2), 0, axis), first, second), self.method, palette
         )
 
     def into_folder(self, fixed: Any, registered: Any, folder: Path | str, overwrite: bool = False) -> Fusion:
-        # Fusing into the result folder that holds `registered` is the usual case, and harms nothing.
         check_outputs([Path(folder) / name for name in FUSION_FILES], paths_among(fixed, registered), overwrite)
         fusion = self(fixed, registered)
-        with atomic_folder(Path(folder), FUSION_FILES) as partial:
-            fusion.write(partial)
+        fusion.save(folder, overwrite)
         return fusion
 
 

@@ -23,6 +23,11 @@ def normalise(images: Tensor) -> Tensor:
     return ((images - low) / (high - low).clamp_min(1e-30)).clamp(0, _CEILING)
 
 
+def stack_pair(fixed: Tensor, moving: Tensor, channels: int) -> Tensor:
+    """The network's input, (2 × channels, h, w), from two (1, 1 or channels, h, w) pictures in any units."""
+    return torch.cat([normalise(picture)[0].expand(channels, -1, -1) for picture in (fixed, moving)])
+
+
 def luminance(rgb: np.ndarray) -> np.ndarray:
     """Brightness of (..., 3) colours, by ITU-R BT.601."""
     return rgb @ np.array([0.299, 0.587, 0.114], np.result_type(rgb.dtype, np.float32))

@@ -28,11 +28,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(folder: Path, owned: Sequence[str] = ()) -> Iterator[Path]:
+def atomic_folder(folder: Path, owned: Sequence[str] = (), last: str = "") -> Iterator[Path]:
     """Yields a hidden folder whose files move to `folder` if the block succeeds.
 
     An existing folder keeps its other files, but loses all that are named in `owned`. The first of those marks a
-    whole result: it is the first to go and the last to arrive.
+    whole result: it is the first to go and the last to arrive. Where nothing is owned, `last` arrives last.
     """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder.")
@@ -46,7 +46,7 @@ def atomic_folder(folder: Path, owned: Sequence[str] = ()) -> Iterator[Path]:
         for name in owned:
             (folder / name).unlink(missing_ok=True)
         files = [path.relative_to(partial) for path in partial.rglob("*") if path.is_file()]
-        for file in sorted(files, key=lambda file: str(file) in owned[:1]):
+        for file in sorted(files, key=lambda file: file.as_posix() in (*owned[:1], last)):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (partial / file).replace(folder / file)
     finally:

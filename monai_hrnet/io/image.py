@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from monai_hrnet.errors import InputError
 from monai_hrnet.geometry.grid import Grid
+from monai_hrnet.intensity.labels import holds_labels
 
 
 def finite(values: np.ndarray) -> np.ndarray:
@@ -27,6 +29,7 @@ class Image:
         is_picture: whether it has pixels only, and no place in a scanner.
         sidecar: BIDS fields to carry over, none of which identifies a patient.
         geo_tags: a GeoTIFF's georeferencing.
+        files: what it was read from.
         notes: what the user should know about how it was read.
     """
 
@@ -38,6 +41,7 @@ class Image:
     is_tiff: bool = False
     sidecar: dict[str, Any] = field(default_factory=dict)
     geo_tags: Sequence[tuple[Any, ...]] = ()
+    files: tuple[Path, ...] = ()
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -47,6 +51,11 @@ class Image:
     @property
     def is_volume(self) -> bool:
         return min(self.grid.shape) > 1
+
+    @cached_property
+    def is_labels(self) -> bool:
+        """Whether it is a label map, whose values must not be interpolated. A dynamic scan never is."""
+        return (self.is_picture or self.frame_count == 1) and all(holds_labels(frame) for frame in self.frames())
 
     @cached_property
     def _only_frame(self) -> np.ndarray:

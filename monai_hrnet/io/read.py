@@ -17,7 +17,15 @@ from monai_hrnet.io.tensors import from_metatensor
 
 
 def paths_among(*sources: Any) -> tuple[Path, ...]:
-    names = (source.get_filename() if hasattr(source, "get_filename") else source for source in sources)
+    """The files that these sources are, or were loaded from."""
+    names: list[Any] = []
+    for source in sources:
+        if isinstance(source, Image):
+            names += source.files
+        elif hasattr(source, "get_filename"):
+            names.append(source.get_filename())
+        else:
+            names.append(getattr(source, "meta", {}).get("filename_or_obj", source))
     return tuple(Path(name) for name in names if isinstance(name, str | os.PathLike))
 
 
@@ -47,15 +55,7 @@ def _read_file(path: Path, orientation: str | None) -> Image:
     return image
 
 
-def read_image(source: Any, orientation: str | None = None, role: str = "image") -> Image:
-    """From a path, a MetaTensor, or a nibabel or SimpleITK image.
-
-    `orientation` counts only where a volume's header has none. `role` names an image that has no path.
-    """
-    if orientation is not None:
-        orientation_axes(orientation)
-    if isinstance(source, Image):
-        return source
+def _read_source(source: Any, orientation: str | None, role: str) -> Image:
     if isinstance(source, str | os.PathLike):
         with reading(source):
             return _read_file(Path(source), orientation)
@@ -74,3 +74,17 @@ def read_image(source: Any, orientation: str | None = None, role: str = "image")
     raise UsageError(
         f"{name} is a {type(source).__name__}; give a path, a MetaTensor, or a nibabel or SimpleITK image."
     )
+
+
+def read_image(source: Any, orientation: str | None = None, role: str = "image") -> Image:
+    """From a path, a MetaTensor, or a nibabel or SimpleITK image.
+
+    `orientation` counts only where a volume's header has none. `role` names an image that has no path.
+    """
+    if orientation is not None:
+        orientation_axes(orientation)
+    if isinstance(source, Image):
+        return source
+    image = _read_source(source, orientation, role)
+    image.files = paths_among(source)
+    return image

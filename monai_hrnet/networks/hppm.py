@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from monai_hrnet.geometry.flows import resize_flow, warp
+from monai_hrnet.geometry.flows import resize_flow
 from monai_hrnet.networks.backbone import upsample
 from monai_hrnet.networks.heads import Estimate, build_head
 from monai_hrnet.networks.rssb import ResidualStateSpaceBlock
+from monai_hrnet.networks.warp import FlowWarp
 
 
 class HybridRegistrationBlock(nn.Sequential):
@@ -36,6 +37,7 @@ class HPPM(nn.Module):
         self.blocks = nn.ModuleList(
             HybridRegistrationBlock(*sizes, states) for sizes in zip(inputs, widths, rssbs, strict=True)
         )
+        self.warp = FlowWarp()
         self.heads = nn.ModuleList(build_head(*head) for head in zip(heads, widths, frequencies, strict=True))
 
     def forward(self, fixed: Sequence[Tensor], moving: Sequence[Tensor]) -> list[Estimate]:
@@ -47,7 +49,7 @@ class HPPM(nn.Module):
                 if estimates:
                     # Each scale has its own loss, so none is asked to repair another through the warp.
                     flow = resize_flow(estimates[-1].flow.detach(), fixed[scale].shape[2:])
-                    warped = warp(moving[scale], flow, padding="border")
+                    warped = self.warp(moving[scale], flow)
                     context = [upsample(context[0], warped)]
                 else:
                     flow, warped = torch.zeros_like(fixed[scale][:, :2]), moving[scale]

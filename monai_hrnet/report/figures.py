@@ -35,7 +35,7 @@ def save_picture_table(path: Path, titles: Sequence[str], rows: Sequence[tuple[s
 
 
 def save_curves(path: Path, history: Sequence[Mapping[str, float]]) -> None:
-    names = [name for name in history[-1] if name != "epoch"]
+    names = [name for name in history[-1] if name not in ("epoch", "skipped_steps")]
     figure = Figure((4.5 * len(names), 3.2), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         axes.plot(*zip(*((row["epoch"], row[name]) for row in history if name in row), strict=True), marker=".")

@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 import torch
 
-from monai_hrnet.alignment.verdict import CHECKS, Quality
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.image import Image
 from monai_hrnet.report.comparison import compare
@@ -24,19 +24,14 @@ def result_page(
     fusion: tuple[np.ndarray, dict[str, float]] | None = None,
 ) -> str:
     """`fusion` is the colour picture and the scores."""
-    centre = np.array(quality["centre_mm"]) if "centre_mm" in quality else None
+    centre = np.array(quality.centre_mm) if quality.centre_mm else None
     is_pet = settings["content"] == "pet" and not settings["inverted"]
-    checks = [
-        (CHECKS[name], quality["figures"][name], limit, CHECKS[name].passes(quality["figures"][name], limit))
-        for name, limit in quality["limits"].items()
-    ]
     return render(
         "result.html",
         quality=quality,
         fixed=fixed,
         moving=moving,
         panels=compare(fixed, moving, mapping, is_pet, centre),
-        checks=checks,
         fusion=fusion,
         settings=settings,
         versions={

@@ -8,7 +8,7 @@ from monai_hrnet.io.sidecar import sidecar_path
 from monai_hrnet.io.tables import read_table, write_table
 from monai_hrnet.io.write import write_image
 from monai_hrnet.results.folder import SavedResult
-from monai_hrnet.results.spaces import SpaceMapping, looks_like_labels
+from monai_hrnet.results.spaces import SpaceMapping
 
 _POINT_ENDINGS = (".csv", ".tsv", ".txt")
 
@@ -48,7 +48,7 @@ def apply_to_file(
         saved.check_output(sidecar_path(output), [sidecar_path(source)], overwrite)
     transform = saved.inverse() if inverse else saved
     notes = list(image.notes)
-    if labels is None and (labels := looks_like_labels(image)):
+    if labels is None and (labels := image.is_labels):
         notes.append(f"{source} looks like a label map, so its integers were kept; --no-labels interpolates instead.")
     if image.is_volume and image.grid.matches(transform.fixed.grid) and not image.grid.matches(transform.moving.grid):
         notes.append(f"{source} was on the output's grid already; check the direction, which --inverse sets.")

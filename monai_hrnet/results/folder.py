@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from monai_hrnet.alignment.verdict import Quality
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.errors import InputError, UsageError, reading
 from monai_hrnet.fusion.fuser import FUSION_FILES
 from monai_hrnet.geometry.grid import Grid
@@ -53,7 +53,7 @@ def write_transform(folder: Path, transform: SpaceMapping, quality: Quality, set
         write_matrix(folder / MATRIX, mapping.matrix, dimensions)
     if mapping.residual is not None:
         write_displacement(folder / DISPLACEMENT, mapping, grid)
-    write_json(folder / QUALITY, quality)
+    write_json(folder / QUALITY, quality.to_json())
     record = {
         "format_version": RESULT_FORMAT,
         "monai_hrnet": __version__,
@@ -74,7 +74,8 @@ def read_record(folder: Path) -> tuple[dict[str, Any], Quality]:
         if record["format_version"] > RESULT_FORMAT:
             raise InputError(f"{folder} has format {record['format_version']}, from a newer monai-hrnet; upgrade it.")
     with reading(folder / QUALITY):
-        return record, Quality(json.loads((folder / QUALITY).read_bytes()))
+        unit = "mm" if min(record["fixed"]["shape"]) > 1 else "px"
+        return record, Quality.from_json(json.loads((folder / QUALITY).read_bytes()), unit)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from monai_hrnet.alignment.align import align
-from monai_hrnet.alignment.verdict import Quality
+from monai_hrnet.alignment import align
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.bundles.models import Model, load_model
 from monai_hrnet.choices import PLANES, TRANSFORMS
 from monai_hrnet.errors import SuspectResultWarning, check_choice
@@ -14,6 +14,7 @@ from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.io.atomic import check_folder
 from monai_hrnet.io.read import paths_among, read_image
 from monai_hrnet.io.space import orientation_axes
+from monai_hrnet.networks.hrnet import HRNet
 from monai_hrnet.results.folder import RESULT_FILES
 from monai_hrnet.results.result import Result
 
@@ -42,7 +43,11 @@ class Registrar:
 
     @property
     def model(self) -> Model:
-        return load_model(self.task, self.bundle, self.device)
+        return self.model_with(None)
+
+    def model_with(self, network: HRNet | None) -> Model:
+        """The bundle's model, or its settings with another `network`."""
+        return load_model(self.task, self.bundle, self.device, network and network.eval())
 
     def settings(self, model: Model, is_volume: bool) -> dict[str, Any]:
         return {
@@ -66,7 +71,7 @@ class Registrar:
             replace(model.settings, transform=self.transform, plane=self.plane, fallback=self.fallback),
         )
         mapping, quality, settings = alignment.mapping, alignment.quality, self.settings(model, fixed.is_volume)
-        quality["notes"] += fixed.notes + moving.notes
+        quality = quality.with_notes(fixed.notes + moving.notes)
         return Result(fixed, moving, mapping, quality, settings, paths_among(fixed_source, moving_source))
 
     def into_folder(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monai_hrnet.alignment.verdict import Quality
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.fusion.fuser import Fusion
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.atomic import atomic_folder, check_folder
@@ -48,6 +48,9 @@ class Result:
         """The moving image on the fixed grid, in its own units, with channels or frames first."""
         return to_metatensor(self.image)
 
+    def resample(self, image: Image, labels: bool | None = None) -> Image:
+        return self.spaces.resample(image, labels)
+
     def apply(self, other: Any, labels: bool | None = None) -> "MetaTensor":
         """Another image from the moving space, on the fixed grid. Label maps keep their integers."""
         return self.spaces.apply(other, labels, self.settings["orientation"])
@@ -57,7 +60,7 @@ class Result:
 
     def inverse(self) -> "Result":
         """The fixed image registered to the moving one, with the same verdict."""
-        quality = Quality({key: value for key, value in self.quality.items() if key not in ("motion", "centre_mm")})
+        quality = replace(self.quality, motion=None, centre_mm=None)
         settings = self.settings | {"inverted": not self.settings["inverted"]}
         mapping = self.spaces.inverse().mapping
         return replace(self, fixed=self.moving, moving=self.fixed, mapping=mapping, quality=quality, settings=settings)

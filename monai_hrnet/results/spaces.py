@@ -31,15 +31,6 @@ class Space:
         return cls(image.grid, image.is_picture, image.geo_tags)
 
 
-def looks_like_labels(image: Image) -> bool:
-    """Whole numbers that are constant in patches, in a volume of an integer type."""
-    if not image.is_volume or image.frame_count > 1 or (values := next(image.frames())).dtype.kind == "f":
-        return False
-    first, second = values[1:, ::2, ::2], values[:-1, ::2, ::2]
-    inside = (first != 0) & (second != 0)
-    return bool(inside.any() and (first == second)[inside].mean() > 0.7)
-
-
 @dataclass(frozen=True)
 class SpaceMapping:
     """`mapping` takes the fixed space's points to the moving space's, and so brings images the other way."""
@@ -71,7 +62,7 @@ class SpaceMapping:
     def resample(self, image: Image, labels: bool | None = False) -> Image:
         """`image` on the fixed grid, one frame at a time. With `labels` None, a label map is recognised."""
         self._check_fits(image)
-        nearest = looks_like_labels(image) if labels is None else labels
+        nearest = image.is_labels if labels is None else labels
         resampler = Resampler(self.mapping, image.grid, self.fixed.grid)
         as_picture = self.fixed.is_picture and image.is_picture
 

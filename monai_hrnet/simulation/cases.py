@@ -39,6 +39,11 @@ def brain_mask(activity: np.ndarray) -> np.ndarray:
     return binary_fill_holes(activity > 0.15)
 
 
+def brain_of(head: Head) -> np.ndarray:
+    """(3, n) points, 4 mm apart."""
+    return move_points(HEAD_GRID.voxel_to_world, 4.0 * np.argwhere(is_brain(head.tissue[::4, ::4, ::4])).T)
+
+
 def _resampled(volume: np.ndarray, source: Grid, target: Grid, matrix: np.ndarray | None = None) -> np.ndarray:
     return Resampler(PointMapping(np.eye(4) if matrix is None else matrix), source, target)(volume)[0]
 
@@ -66,8 +71,7 @@ def volume_case(
     fixed = Image.from_frames(
         "the simulated MRI", _MRI_GRID, [_resampled(head.t1 if mri is None else mri, HEAD_GRID, _MRI_GRID)]
     )
-    brain = move_points(HEAD_GRID.voxel_to_world, 4.0 * np.argwhere(is_brain(head.tissue[::4, ::4, ::4])).T)
-    return VolumeCase(fixed, pet, truth, brain)
+    return VolumeCase(fixed, pet, truth, brain_of(head))
 
 
 def aligned_slices(head: Head, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:

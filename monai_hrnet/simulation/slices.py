@@ -13,7 +13,7 @@ from monai_hrnet.geometry.flows import pixel_grid, resize_field, sample
 from monai_hrnet.geometry.grid import block_to_voxel
 from monai_hrnet.geometry.misalignment import Misalignment
 from monai_hrnet.geometry.resample import read_grid, read_points
-from monai_hrnet.intensity.normalise import normalise
+from monai_hrnet.intensity.normalise import normalise, stack_pair
 from monai_hrnet.intensity.unmap import unmap_colours
 from monai_hrnet.simulation.anatomy import BRAIN_CENTRE, is_brain
 from monai_hrnet.simulation.fields import pick, white_noise
@@ -150,4 +150,4 @@ def draw_slice_pair(
     moving = _show_pet(read(scans.pet, 2, moving_points), pet_view, random)
     seen = mri_view * sample(pet_view, grid + misalignment.flow, padding="border")
     weights = mask[0] * seen[0].clamp_min(_UNSEEN_WEIGHT) + 0.02
-    return {"image": normalise(torch.cat([fixed, moving]))[:, 0], "flow": misalignment.flow[0], "mask": weights}
+    return {"image": stack_pair(fixed, moving, 1), "flow": misalignment.flow[0], "mask": weights}

@@ -10,8 +10,7 @@ from typing import Any
 import torch.distributed as dist
 from tqdm import tqdm
 
-from monai_hrnet.alignment.verdict import CHECKS
-from monai_hrnet.bundles.models import pick_device
+from monai_hrnet.bundles.networks import pick_device
 from monai_hrnet.errors import InputError, UsageError, one_line
 from monai_hrnet.io.atomic import PARTIAL_PREFIX, atomic_file, check_outputs
 from monai_hrnet.io.fingerprint import fingerprint
@@ -25,7 +24,7 @@ from monai_hrnet.study.pairs import Pair, pairs_from_csv
 
 Row = dict[str, Any]
 SUMMARY, INDEX = "summary.csv", "index.html"
-_COLUMNS = ("id", "status", "reason", "method", "doubt", "notes", "fixed", "moving", "folder")
+_COLUMNS = ("id", "status", "reason", "method", "notes", "fixed", "moving", "folder")
 _WORST_FIRST = ("failed", "suspect", "good")
 
 
@@ -52,11 +51,11 @@ def _complete(pair: Pair, output: Path, registrar: Registrar, overwrite: bool) -
     return {
         "status": quality.verdict,
         "reason": " ".join(quality.reasons),
-        "method": quality["method"],
-        "doubt": quality.doubt,
-        "notes": " ".join(quality["notes"]),
+        "method": quality.method,
+        f"expected_error_{quality.unit}": quality.expected_error,
+        "notes": " ".join(quality.notes),
         "folder": pair.folder,
-        **quality["figures"],
+        **quality.figures,
     }
 
 
@@ -69,7 +68,7 @@ def _row(pair: Pair, output: Path, registrar: Registrar, overwrite: bool) -> Row
 
 
 def _write_summary(output: Path, rows: list[Row]) -> None:
-    write_table(output / SUMMARY, [*_COLUMNS, *(name for name in CHECKS if any(name in row for row in rows))], rows)
+    write_table(output / SUMMARY, list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)])), rows)
     counts = dict.fromkeys(_WORST_FIRST, 0) | Counter(row["status"] for row in rows)
     with atomic_file(output / INDEX) as partial:
         partial.write_text(render("index.html", rows=rows, counts=counts), encoding="utf-8")
@@ -101,7 +100,13 @@ def run_batch(
             shares: list[Any] = [None] * processes
             dist.all_gather_object(shares, rows)
             rows = [row for part in shares for row in part]
-        rows.sort(key=lambda row: (_WORST_FIRST.index(row["status"]), -row.get("doubt", 0), row["id"]))
+        rows.sort(
+            key=lambda row: (
+                _WORST_FIRST.index(row["status"]),
+                -(row.get("expected_error_mm") or row.get("expected_error_px") or 0),
+                row["id"],
+            )
+        )
         if rank == 0:
             _write_summary(output, rows)
     return rows

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from monai_hrnet.errors import InputError
 from monai_hrnet.io.formats import stem
@@ -44,34 +46,32 @@ def _default_ids(movings: list[Path]) -> list[str]:
     return numbered
 
 
-def pairs_from_csv(path: Path) -> list[Pair]:
-    """Relative paths start from the CSV's folder, or else from the current one."""
-    table = read_table(path, ("fixed", "moving"))
-    if not table.rows:
-        raise InputError(f"{path}: has no pairs under its header.")
+def pairs_from_rows(
+    rows: Sequence[Mapping[str, Any]], folder: Path, source: str, lines: Sequence[int] = ()
+) -> list[Pair]:
+    """Relative paths start from `folder`. `source` and `lines` say in messages where the rows stood."""
+    if not rows:
+        raise InputError(f"{source}: lists no pairs.")
+    cells = [{key: str(row.get(key) or "") for key in ("fixed", "moving", "id")} for row in rows]
+    default_ids = _default_ids([Path(row["moving"]) for row in cells])
 
     def located(cell: str) -> Path | None:
-        given = Path(cell).expanduser()
-        return (
-            None
-            if not cell
-            else given
-            if given.exists() and not (path.parent / given).exists()
-            else path.parent / given
-        )
+        return folder / Path(cell).expanduser() if cell else None
 
     pairs: list[Pair] = []
-    lines: dict[str, int] = {}
-    for row, line, default in zip(
-        table.rows, table.lines, _default_ids([Path(row["moving"]) for row in table.rows]), strict=True
-    ):
-        name = row.get("id") or default
-        folder = _folder_name(name)
-        if folder.lower() in lines:
+    taken: dict[str, int] = {}
+    for row, line, default in zip(cells, lines or range(1, len(rows) + 1), default_ids, strict=True):
+        name = row["id"] or default
+        own_folder = _folder_name(name)
+        if (earlier := taken.setdefault(own_folder.lower(), line)) != line:
             raise InputError(
-                f"{path}, lines {lines[folder.lower()]} and {line}: both have the id {folder!r}; make them differ."
+                f"{source}, lines {earlier} and {line}: both have the id {own_folder!r}; make them differ."
             )
-        lines[folder.lower()] = line
-        problem = "" if row["fixed"] and row["moving"] else f"{path}, line {line}: fixed or moving is empty."
-        pairs.append(Pair(name, located(row["fixed"]), located(row["moving"]), folder, problem))
+        problem = "" if row["fixed"] and row["moving"] else f"Line {line} of the list: fixed or moving is empty."
+        pairs.append(Pair(name, located(row["fixed"]), located(row["moving"]), own_folder, problem))
     return pairs
+
+
+def pairs_from_csv(path: Path) -> list[Pair]:
+    table = read_table(path, ("fixed", "moving"))
+    return pairs_from_rows(table.rows, path.parent, str(path), table.lines)

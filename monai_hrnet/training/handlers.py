@@ -1,19 +1,16 @@
-"""What a trainer does after each epoch."""
+"""What a trainer does after each epoch. Each adds to, or reads, the trainer's `history`."""
 
 from pathlib import Path
+from typing import Any
 
-import ignite.distributed as idist
 from ignite.engine import Events
 from tqdm import tqdm
 
-from monai_hrnet.alignment.settings import AlignmentSettings
-from monai_hrnet.bundles.models import Model
-from monai_hrnet.engines.evaluator import RegistrationEvaluator
-from monai_hrnet.engines.trainer import ResumableTrainer
 from monai_hrnet.evaluation.cases import ProtocolCases
-from monai_hrnet.evaluation.measure import hrnet_method
+from monai_hrnet.evaluation.measure import measure, single_pass_method, summarise
 from monai_hrnet.io.tables import write_table
 from monai_hrnet.networks.hrnet import HRNet
+from monai_hrnet.processes import is_first_process
 from monai_hrnet.report.figures import save_curves
 
 
@@ -21,22 +18,17 @@ class EpochValidation:
     """Adds the single pass's EPE on a folder of aligned pictures to the history, if there is such a folder."""
 
     def __init__(self, network: HRNet, folder: Path | str | None, content: str, most: int = 24) -> None:
-        self.network, self.evaluator = network, None
-        if folder and Path(folder).is_dir():
-            method = hrnet_method(
-                Model(network, "validation", AlignmentSettings(content, False, {})), "hybrid", single_pass=True
-            )
-            self.evaluator = RegistrationEvaluator(ProtocolCases(folder, content, most=most), method, progress=False)
+        self.network, self.method = network, single_pass_method(network, content == "pet")
+        self.cases = ProtocolCases(folder, content, most=most) if folder and Path(folder).is_dir() else None
 
-    def attach(self, trainer: ResumableTrainer) -> None:
-        if self.evaluator and idist.get_rank() == 0:
+    def attach(self, trainer: Any) -> None:
+        if self.cases and is_first_process():
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self)
 
-    def __call__(self, trainer: ResumableTrainer) -> None:
-        assert self.evaluator
+    def __call__(self, trainer: Any) -> None:
         self.network.eval()
-        self.evaluator.run(trainer.state.epoch)
-        trainer.history[-1]["validation_EPE"] = error = self.evaluator.state.metrics["EPE"]
+        error = summarise([measure(case, self.method(case)) for case in self.cases or ()])["EPE"]
+        trainer.history[-1]["validation_EPE"] = error
         tqdm.write(f"Epoch {trainer.state.epoch}: validation EPE {error:.2f} px")
 
 
@@ -46,10 +38,10 @@ class CurveWriter:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
 
-    def attach(self, trainer: ResumableTrainer) -> None:
-        if idist.get_rank() == 0:
+    def attach(self, trainer: Any) -> None:
+        if is_first_process():
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self)
 
-    def __call__(self, trainer: ResumableTrainer) -> None:
+    def __call__(self, trainer: Any) -> None:
         write_table(self.folder / "training.csv", list(trainer.history[-1]), trainer.history)
         save_curves(self.folder / "training.png", trainer.history)

@@ -18,6 +18,7 @@ from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.read import read_image
 from monai_hrnet.simulation.fields import pick
 from monai_hrnet.training.stream import MOTIONS, Sample, SampleStream
+from monai_hrnet.transforms import NormalisePair
 
 # A whole picture, first as it comes and then roughly aligned; and a tile of it at its own resolution.
 _VIEW_SHARES = {"hybrid": 0.42, "near": 0.2, "tile": 0.38}
@@ -124,5 +125,8 @@ class PhotographPairs(SampleStream):
             shown = (grid + misalignment.flow >= low) & (grid + misalignment.flow <= self.size - 1 - high)
         else:
             shown = (grid + misalignment.flow >= 0) & (grid + misalignment.flow <= self.size - 1)
-        image = torch.cat([normalise(picture).expand(1, self.channels, -1, -1) for picture in pictures], 1)
-        return {"image": image[0], "flow": misalignment.flow[0], "mask": shown.all(1).float() + 0.02}
+        return {
+            "image": NormalisePair(False, self.channels)([picture[0] for picture in pictures]),
+            "flow": misalignment.flow[0],
+            "mask": shown.all(1).float() + 0.02,
+        }

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
 from monai.bundle import ConfigParser
 
-from monai_hrnet.bundles.models import bundle_for, pick_device, task_settings
-from monai_hrnet.bundles.networks import read_architecture
+from monai_hrnet.bundles.configs import read_configs
+from monai_hrnet.bundles.locate import bundle_for
+from monai_hrnet.bundles.metadata import task_entry
+from monai_hrnet.bundles.networks import pick_device
 from monai_hrnet.errors import UsageError
 from monai_hrnet.io.pair_folder import check_pairs
 from monai_hrnet.io.write import write_json
 from monai_hrnet.processes import process_group
-from monai_hrnet.training.photograph_pairs import PhotographPairs
-from monai_hrnet.training.stream import SampleStream
-from monai_hrnet.training.volume_slices import VolumeSlices
 
 _RECIPE, _CHECKPOINT = "recipe.json", "checkpoint.pt"
-_TUNING_RATE = 0.002
+_FIRST_RATE, _TUNING_RATE = 0.006, 0.002
 
 
 def _claim(output: Path, recipe: dict[str, Any], overwrite: bool) -> None:
@@ -47,7 +47,7 @@ def train_bundle(
 ) -> list[dict[str, float]]:
     """`data` has `fixed/` and `moving/`, or `train/` and perhaps `val/` that do. Returns a row for each epoch."""
     data, output, source = Path(data), Path(output), bundle_for(task, bundle)
-    task, settings = task_settings(source, task)
+    task, settings = task_entry(source, task)
     if output.resolve() == source.resolve():
         raise UsageError(f"{output} is the bundle that training starts from; choose another folder.")
     training = data / "train" if (data / "train").is_dir() else data
@@ -55,18 +55,24 @@ def train_bundle(
     recipe |= {"steps_per_epoch": steps_per_epoch, "batch_size": batch_size, "seed": seed}  # type: ignore[dict-item]
     _claim(output, recipe, overwrite)
     volumes = check_pairs(training, orientation)
-    validates = (data / "val").is_dir() and not check_pairs(data / "val", orientation)
-    if volumes and "volume" not in settings["limits"]:
+    has_val = (data / "val").is_dir()
+    validates = has_val and not check_pairs(data / "val", orientation)
+    if volumes and "volume" not in settings["verdict"]:
         raise UsageError(f"The {task} weights take pictures, and {training} holds volumes; use --task pet-mri.")
-
-    architecture, samples = read_architecture(source), steps_per_epoch * batch_size
-    dataset: SampleStream
+    dataset: dict[str, Any] = {
+        "size": "$@architecture['size']",
+        "samples_per_epoch": "$@steps_per_epoch * @batch_size",
+        "seed": "@seed",
+    }
     if volumes:
-        dataset = VolumeSlices(training, architecture["size"], samples, seed, orientation)
+        dataset |= {
+            "_target_": "monai_hrnet.training.VolumeSlices",
+            "folder": str(training.resolve()),
+            "orientation": orientation,
+        }
     else:
-        sizes = architecture["size"], architecture["in_channels"], samples
-        dataset = PhotographPairs({str(training): 1}, *sizes, seed=seed, content=settings["content"])
-
+        dataset |= {"_target_": "monai_hrnet.training.PhotographPairs", "folders": {str(training.resolve()): 1}}
+        dataset |= {"channels": "$@architecture['in_channels']", "content": settings["content"]}
     with process_group(pick_device(device)) as (rank, processes, own_device):
         if processes > 1:
             torch.distributed.barrier()  # all have looked at the folder before one writes to it
@@ -77,21 +83,25 @@ def train_bundle(
         if processes > 1:
             torch.distributed.barrier()
         config = ConfigParser()
-        config.read_config(source / "configs" / "train.yaml")
+        config.read_config(yaml.safe_load(read_configs(source)["train.yaml"]))
         config.update(
             {
-                "bundle_root": str(source),
-                "dataset_dir": str(data),
-                "output_dir": str(output),
+                "bundle_root": str(source.resolve()),
+                "dataset_dir": str(data.resolve()),
+                "output_dir": str(output.resolve()),
                 "device": str(own_device),
                 "task": task,
                 "epochs": epochs,
                 "batch_size": batch_size,
                 "train::dataset": dataset,
-                "validation_dir": str(data / "val") if validates else None,
-                "initial_weights": None if from_scratch else str(source / settings["weights"]),
+                "validation_dir": str(data.resolve() / "val") if validates else None,
+                "write_bundle::verdict_dir": str((data / "val" if has_val else training).resolve()),
+                "write_bundle::orientation": orientation,
+                "steps_per_epoch": steps_per_epoch,
+                "seed": seed,
+                "initial_weights": None if from_scratch else str(source.resolve() / settings["weights"]),
             }
-            | ({} if from_scratch else {"learning_rate": _TUNING_RATE})
+            | {"learning_rate": _FIRST_RATE if from_scratch else _TUNING_RATE}
         )
         torch.manual_seed(seed)
         trainer = config.get_parsed_content("train::trainer")

@@ -9,7 +9,7 @@ from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type
 
 from monai_hrnet.errors import InputError
-from monai_hrnet.intensity.normalise import normalise
+from monai_hrnet.intensity.normalise import stack_pair
 from monai_hrnet.intensity.pictures import network_channels
 
 
@@ -26,7 +26,7 @@ class NormalisePair(Transform):
                 f"A pair is two (channels, h, w) pictures of one size, not {fixed.shape} and {moving.shape}."
             )
         halves = network_channels(fixed, self.channels), network_channels(moving, self.channels, self.pet)
-        image = torch.cat([normalise(half)[0].expand(self.channels, -1, -1) for half in halves])
+        image = stack_pair(*halves, self.channels)
         return convert_to_dst_type(image, data[0], dtype=torch.float32)[0]
 
 
@@ -34,10 +34,16 @@ class NormalisePaird(MapTransform):
     """`keys` are the fixed and the moving picture, and the pair goes to `output_key`."""
 
     def __init__(
-        self, keys: Sequence[str] = ("fixed", "moving"), output_key: str = "image", pet: bool = True, channels: int = 1
+        self,
+        keys: Sequence[str] = ("fixed", "moving"),
+        output_key: str = "image",
+        pet: bool = True,
+        channels: int = 1,
+        allow_missing_keys: bool = False,
     ) -> None:
-        super().__init__(keys)
+        super().__init__(keys, allow_missing_keys)
         self.output_key, self.normalise = output_key, NormalisePair(pet, channels)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        return {**data, self.output_key: self.normalise([data[key] for key in self.keys])}
+        pair = [data[key] for key in self.key_iterator(data)]
+        return {**data, self.output_key: self.normalise(pair)} if len(pair) == len(self.keys) else dict(data)

@@ -31,14 +31,17 @@ class RandSimulatePET(Randomizable, Transform):
         activity = simulate_pet(
             tissues_from_labels(labels.array[0]), self.R, self.tracer, float(spacing.mean()), self.foci
         )
-        return MetaTensor(torch.from_numpy(activity)[None], affine=torch.from_numpy(affine @ block_to_voxel(2)))
+        name = {key: value for key, value in labels.meta.items() if key == "filename_or_obj"}
+        return MetaTensor(torch.from_numpy(activity)[None], torch.from_numpy(affine @ block_to_voxel(2)), name)
 
 
 class RandSimulatePETd(Randomizable, MapTransform):
     """Reads the labels at `key`, and puts the PET under `output_key`."""
 
-    def __init__(self, key: str = "label", output_key: str = "moving", **options: Any) -> None:
-        MapTransform.__init__(self, key)
+    def __init__(
+        self, key: str = "label", output_key: str = "moving", allow_missing_keys: bool = False, **options: Any
+    ) -> None:
+        MapTransform.__init__(self, key, allow_missing_keys)
         self.output_key, self.simulate = output_key, RandSimulatePET(**options)
 
     def set_random_state(
@@ -48,4 +51,7 @@ class RandSimulatePETd(Randomizable, MapTransform):
         return self
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        return {**data, self.output_key: self.simulate(data[self.keys[0]])}
+        item = dict(data)
+        for key in self.key_iterator(data):
+            item[self.output_key] = self.simulate(data[key])
+        return item

@@ -9,9 +9,7 @@ from matplotlib import colormaps
 from monai.transforms import LoadImage
 
 from monai_hrnet import SuspectResultWarning, load_result, register
-from monai_hrnet.alignment.picture_aligner import PictureAligner
 from monai_hrnet.geometry.flows import pixel_grid
-from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.pictures import from_pixels, to_pixels
 from monai_hrnet.io.read import read_image
 from monai_hrnet.results.registration import Registrar
@@ -154,13 +152,27 @@ def test_pictures_that_dont_belong_together_are_suspect(slices, other):
         register(*(from_pixels(picture, "") for picture in pictures))
 
 
-@pytest.mark.parametrize(("second_recovery", "kept"), [(5.0, 20.0), (1.0, 1.0)])
-def test_a_second_try_replaces_a_suspect_result_only_if_it_passes(slices, monkeypatch, second_recovery, kept):
-    for method, recovery in (("register", 20.0), ("search", second_recovery)):
-        answer = PointMapping(np.eye(4)), {"recovery_px": recovery, "agreement": 0.0}
-        monkeypatch.setattr(PictureAligner, method, lambda *_, answer=answer: answer)
-    result = Registrar()(*(from_pixels(picture, "") for picture in slices[0]))
-    assert result.quality["figures"]["recovery_px"] == kept
+def test_a_slice_that_the_plain_start_misses_is_found_from_a_turn(slices):
+    mri, pet = slices[0]
+    turned = np.asarray(PIL.Image.fromarray(pet).rotate(62, PIL.Image.BILINEAR))
+    quality = register(from_pixels(mri, ""), from_pixels(turned, "")).quality
+    assert abs(quality.motion.rotation_deg[0]) == pytest.approx(62, abs=2)
+
+
+def test_the_expected_error_is_in_the_pictures_own_pixels_and_counts_a_missing_warp(pair):
+    mri, pet, flow, brain = pair
+    result = register(mri, from_pixels(pet, "pet"))
+    assert picture_error(result, flow, brain) < result.quality.expected_error_px < 4
+    doubled = (from_pixels(to_pixels(image).repeat(2, 0).repeat(2, 1), "") for image in (result.fixed, result.moving))
+    assert register(*doubled).quality.expected_error_px == pytest.approx(2 * result.quality.expected_error_px, rel=0.2)
+    rigid = Registrar("rigid")(mri, result.moving)
+    assert rigid.quality.expected_error_px > 0.9 * picture_error(rigid, flow, brain) > 3
+
+
+def test_photographs_without_their_task_are_never_good():
+    colours = landscape((256, 256))
+    with pytest.warns(SuspectResultWarning, match="--task"):
+        register(from_pixels(colours, "rgb"), from_pixels(colours[..., 1], "grey"))
 
 
 @pytest.mark.parametrize("task", ["rgb-nir", "rgb-tir", "rgb-ir", "rgb-sar"])

@@ -15,7 +15,7 @@ def test_a_real_volume_lands_near_the_atlas(data):
     result = Registrar()(folder / "mri.nii.gz", folder / "pet_moved.nii.gz")
     gap = result.mapping.matrix - matrix_of(sitk.ReadTransform(folder / "pet_moved.tfm"))
     assert np.linalg.norm(move_points(gap, brain_points(read_image(folder / "pet.nii.gz"))), axis=0).mean() <= 2.6
-    assert (result.quality.verdict, result.quality["method"]) == ("good", "hrnet")
+    assert (result.quality.verdict, result.quality.method) == ("good", "hrnet")
 
 
 def test_real_colour_slices(data):
@@ -28,3 +28,11 @@ def test_unknown_anatomy_stays_or_is_suspect(data):
     result = Registrar()(data / "volumes" / "thigh" / "mri.nii.gz", data / "volumes" / "thigh" / "pet.nii.gz")
     points = result.fixed.grid.points()
     assert not result.quality.is_good or np.linalg.norm(result.mapping(points) - points, axis=0).mean() < 3
+
+
+def test_a_real_patient_is_good_and_another_patients_spect_is_not(data):
+    fixed, moving = (data / "spect_mri" / "val" / side for side in ("fixed", "moving"))
+    own = Registrar(fallback=False)(fixed / "case-21.nii.gz", moving / "case-21.nii.gz").quality
+    assert own.is_good
+    assert 0.7 < own.expected_error_mm < 3
+    assert not Registrar(fallback=False)(fixed / "case-21.nii.gz", moving / "case-03.nii.gz").quality.is_good

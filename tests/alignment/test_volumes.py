@@ -1,6 +1,7 @@
 """Volumes as users bring them. "The same result" is within 0.5 mm over the brain."""
 
 import json
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -8,15 +9,18 @@ import pytest
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 from monai_hrnet import SuspectResultWarning, register
-from monai_hrnet.alignment.volume_search import VolumeSearch
+from monai_hrnet.alignment import align, volume_search
+from monai_hrnet.alignment.quality import UNRELATED
 from monai_hrnet.geometry.grid import Grid, move_points, translation, upright_grid
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import rigid_matrix
 from monai_hrnet.results.registration import Registrar
-from monai_hrnet.simulation.cases import HEAD_GRID, volume_case
+from monai_hrnet.simulation.cases import HEAD_GRID, scan_pet, volume_case
 from monai_hrnet.simulation.head import draw_head
 from monai_hrnet.simulation.mri import simulate_mri
+from monai_hrnet.simulation.pet import tracer_activity
 from monai_hrnet.simulation.phantom import phantom_anatomy
+from monai_hrnet.simulation.scanner import Acquisition, acquire
 from tests.dicom_series import write_series
 from tests.support import ball, grid_of, nifti, regridded, values_of
 
@@ -31,7 +35,7 @@ def suspect(*pair, **options):
 def test_a_volume_is_registered_rigidly_on_the_mris_grid(scene, result):
     assert scene.distance(PointMapping(np.eye(4))) > 10
     assert scene.distance(result.mapping) < 0.5
-    assert (result.quality.verdict, result.quality["method"]) == ("good", "hrnet")
+    assert (result.quality.verdict, result.quality.method) == ("good", "hrnet")
     assert result.registered.shape == (1, *scene.mri.shape)
     np.testing.assert_allclose(result.registered.affine, scene.mri.affine)
     assert result.mapping.stretch() == pytest.approx(1)
@@ -98,7 +102,7 @@ def test_a_long_hot_neck(scene):
 def test_the_top_of_the_pet_missing_is_registered_and_reported(scene):
     found = register(scene.mri, scene.pet.slicer[:, :, :63])
     assert scene.distance(found.mapping) < 2
-    assert "at the top" in found.quality["notes"][0]
+    assert "at the top" in found.quality.notes[0]
 
 
 @pytest.mark.parametrize(("contrast", "stripped"), [("t2", False), ("t1", True)])
@@ -131,7 +135,7 @@ def test_hybrid_keeps_a_lesions_volume(scene):
     lesion = ball(scene.pet, move_points(scene.truth, np.array([30, 10, 20])), 12).astype(np.float32)
     found = register(scene.mri, scene.pet_with(values_of(scene.pet) + 2 * lesion), "hybrid")
     assert found.apply(scene.pet_with(lesion)).sum().item() * 1.5**3 == pytest.approx(lesion.sum() * 9.6, rel=0.05)
-    assert found.quality["figures"]["folding"] == 0
+    assert found.mapping.folding() == 0
     field = found.mapping.displacement(grid_of(scene.mri))
     assert max(np.abs(np.diff(field, 2, axis)).max() for axis in (1, 2, 3)) < 0.05
 
@@ -187,37 +191,108 @@ def test_motion_between_frames_is_suspect_and_empty_frames_are_skipped(scene):
     values = values_of(scene.pet)
     noise = np.random.RandomState(0).rand(*values.shape).astype(np.float32) / 1000
     quality = suspect(scene.mri, scene.pet_with(np.stack([noise, values, values, np.roll(values, 2, 1)], 3))).quality
-    assert quality["figures"]["frame_motion_mm"] == pytest.approx(4, abs=0.6)
-    assert quality["frames"][0]["offset_mm"] is None
-    assert "between frames" in quality.reasons[-1]
+    assert quality.figures["frame_motion_mm"] == pytest.approx(4, abs=0.6)
+    assert quality.frames[0]["offset_mm"] is None
+    assert "between frames" in quality.reasons[0]
 
 
-@pytest.mark.parametrize("off_mm", [3.5, 15])
-def test_a_result_that_is_off_is_suspect(scene, result, off_mm):
-    search = VolumeSearch(Registrar().model.network, result.fixed, result.moving, Registrar().model.settings)
-    assert search.examined(PointMapping(scene.truth), "given").quality.is_good
-    assert not search.examined(
-        PointMapping(scene.truth @ translation(np.array([0, off_mm, 0]))), "given"
-    ).quality.is_good
+@pytest.mark.parametrize("off_mm", [0, 1.5, 3.5, 15])
+def test_the_expected_error_follows_the_error(scene, result, off_mm):
+    model, start = Registrar().model, PointMapping(scene.truth @ translation(np.array([0, off_mm, 0])))
+    found = align(model.network, result.fixed, result.moving, replace(model.settings, start=start, keep_start=True))
+    assert found.mapping is start
+    assert off_mm - 0.2 < found.quality.expected_error_mm < off_mm + 1
+    assert found.quality.is_good == (off_mm < 3)
 
 
-def test_another_persons_pet_is_suspect_whatever_is_tried(scene):
-    other = volume_case(draw_head(phantom_anatomy(7), np.random.RandomState(2)), seed=1).pet
-    tried = suspect(scene.mri, other).quality["tried"]
-    assert {"hrnet", "header", "mutual information"} <= {attempt["method"] for attempt in tried}
+@pytest.mark.parametrize("angles", [(0, 90, 0), (0, 0, 180), (180, 0, 0), (-130, 50, 75)])
+def test_any_pose_is_found(scene, angles):
+    turn = rigid_matrix(np.array(angles), np.zeros(3), np.zeros(3))
+    found = register(scene.mri, nifti(values_of(scene.pet), turn @ scene.pet.affine))
+    assert scene.distance(found.mapping, turn @ scene.truth) < 1
+
+
+def test_an_mri_on_its_side_is_aligned_and_still_tells_a_mirror(scene):
+    turn = rigid_matrix(np.array([0, 90, 0]), np.zeros(3), np.zeros(3))
+    mri = nifti(values_of(scene.mri), turn @ scene.mri.affine)
+    found = register(mri, scene.pet)
+    assert scene.distance(PointMapping(found.mapping.matrix @ turn)) < 1
+    assert "swapped" in suspect(mri, nifti(values_of(scene.pet)[::-1], scene.pet.affine)).quality.reasons[0]
+
+
+def test_an_ordinary_pair_pays_for_no_search(scene, monkeypatch):
+    monkeypatch.delattr(volume_search, "any_pose_starts")
+    monkeypatch.delattr(volume_search, "fit_mirrored")
+    assert register(scene.mri, scene.pet).quality.expected_error_mm < 1
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [
+        Acquisition(fwhm_mm=14, noise=0.06),
+        Acquisition(noise=0.35),
+        Acquisition(noise=0.15, back_projected=True),
+        Acquisition(attenuated=True),
+        Acquisition(binding_map=True),
+    ],
+    ids=["SPECT", "an early frame", "back-projected", "not corrected for attenuation", "a binding map"],
+)
+def test_clinical_scans_are_good_and_within_their_bound(scene, head, scan):
+    random = np.random.RandomState(0)
+    activity = acquire(tracer_activity(head.tissue, random, "fdg", foci=False), head.tissue, scan, random)
+    found = register(scene.mri, scan_pet(activity, scene.truth))
+    assert scene.distance(found.mapping) < found.quality.expected_error_mm + 0.3
+
+
+@pytest.fixture(scope="module")
+def stranger():
+    return volume_case(draw_head(phantom_anatomy(7), np.random.RandomState(2)), seed=1).pet
+
+
+@pytest.mark.parametrize("options", [{"transform": "affine"}, {"transform": "hybrid"}, {"plane": "axial"}], ids=str)
+def test_no_warp_lets_a_stranger_pass(head, stranger, options):
+    stripped = nifti(simulate_mri(head, np.random.RandomState(0), stripped=True), HEAD_GRID.voxel_to_world)
+    quality = suspect(stripped, stranger, fallback=False, **options).quality
+    assert quality.reasons == [UNRELATED]
+    assert quality.expected_error_mm > 20
+
+
+def test_another_persons_pet_is_suspect_whatever_is_tried(scene, stranger):
+    tried = suspect(scene.mri, stranger).quality.tried
+    assert {"hrnet", "header", "mutual information"} <= {attempt.method for attempt in tried}
 
 
 def test_a_fallback_that_passes_is_used_and_named(scene, monkeypatch):
-    monkeypatch.setattr(VolumeSearch, "by_network", lambda search, _: search.examined(PointMapping(np.eye(4)), "hrnet"))
+    upside_down = scene.truth @ rigid_matrix(np.array([180, 0, 0]), np.zeros(3), np.zeros(3))
+    monkeypatch.setattr(volume_search.VolumeSearch, "search", lambda search, _: search.from_start(upside_down))
     found = register(scene.mri, scene.pet)
-    assert "mutual information" in found.quality["method"]
+    assert "mutual information" in found.quality.method
     assert scene.distance(found.mapping) < 1
 
 
-@pytest.mark.parametrize("transform", ["rigid", "hybrid"])
-def test_a_mirrored_pet_is_named(scene, transform):
-    mirrored = nifti(values_of(scene.pet)[::-1], scene.pet.affine)
-    assert "left and right" in suspect(scene.mri, mirrored, transform, fallback=False).quality.reasons[0]
+@pytest.mark.parametrize(
+    ("axis", "named", "options"),
+    [
+        (0, "left and right", {}),
+        (0, "left and right", {"transform": "hybrid"}),
+        (0, "left and right", {"plane": "axial"}),
+        (1, "front and back", {}),
+    ],
+)
+def test_a_mirrored_pet_is_named(scene, axis, named, options):
+    mirrored = nifti(np.flip(values_of(scene.pet), axis), scene.pet.affine)
+    assert named in suspect(scene.mri, mirrored, **options).quality.reasons[0]
+
+
+def test_voxel_sizes_in_centimetres_are_named(scene):
+    pet = nifti(values_of(scene.pet), np.diag([0.1, 0.1, 0.1, 1]) @ scene.pet.affine)
+    assert "centimetres" in suspect(scene.mri, pet).quality.reasons[0]
+
+
+def test_negative_values_stored_as_unsigned_are_named(scene):
+    noisy = 5000 * values_of(scene.pet) + np.random.RandomState(0).normal(0, 50, scene.pet.shape)
+    pet = scene.pet_with(noisy.astype(np.int16).view(np.uint16))
+    assert "uint16" in suspect(scene.mri, pet).quality.reasons[0]
 
 
 def test_the_wrong_order_is_named(scene):

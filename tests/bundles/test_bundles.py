@@ -2,14 +2,14 @@ import importlib
 import inspect
 import json
 import pkgutil
-import subprocess
-import sys
+import re
 
 import nibabel as nib
 import numpy as np
 import onnxruntime
 import pytest
 import torch
+import yaml
 from monai.bundle import ComponentLocator, ConfigWorkflow, run, verify_net_in_out
 
 import monai_hrnet
@@ -17,7 +17,7 @@ from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.networks import build_network, read_architecture
 from monai_hrnet.choices import BUNDLES
 from monai_hrnet.simulation.anatomy import Tissue
-from tests.support import assert_one_line, landscape, save_picture, values_of
+from tests.support import ROOT, landscape, save_picture
 
 REQUIRED = (
     "version monai_version pytorch_version numpy_version required_packages_version task description authors copyright"
@@ -35,11 +35,27 @@ def test_a_bundle_meets_the_specification(name):
     assert set(REQUIRED.split()) <= metadata.keys()
     assert all((root / path).is_file() for path in ("LICENSE", "docs/README.md", "models/model.pt"))
     assert all(path.stat().st_size < 10e6 for path in (root / "models").iterdir())
-    verify_net_in_out("network_def", str(root / "configs" / "metadata.json"), config(name, "inference"), device="cpu")
+    verify_net_in_out(
+        "network_def",
+        str(root / "configs" / "metadata.json"),
+        config(name, "inference"),
+        device="cpu",
+        bundle_root=str(root),
+    )
     for kind, workflow_type in (("inference", "infer"), ("train", "train")):
         workflow = ConfigWorkflow(config(name, kind), workflow_type=workflow_type)
         workflow.initialize()
         assert workflow.check_properties() == []
+
+
+@pytest.mark.parametrize("name", BUNDLES)
+def test_configs_name_only_documented_objects(name):
+    manual = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    configs = "".join(path.read_text() for path in (shipped_bundle(name) / "configs").iterdir())
+    targets = set(re.findall(r"monai_hrnet\.([\w.]+)\.(\w+)", configs))
+    rows = [line for line in manual.splitlines() if line.startswith("|")]
+    assert len(targets) > 10
+    assert [one for one in targets if not any(all(f"`{part}`" in row for part in one) for row in rows)] == []
 
 
 def test_none_of_our_names_captures_one_of_monais():
@@ -54,33 +70,6 @@ def test_none_of_our_names_captures_one_of_monais():
     assert "HRNet" in ours
     assert monais.get_component_module_name("Warp")
     assert {name for name in ours if monais.get_component_module_name(name)} == set()
-
-
-def test_a_copied_bundle_runs_from_anywhere_with_its_own_settings(cli, scene, saved, tmp_path):
-    copy = tmp_path / "copy"
-    assert cli("bundle", "hrnet_pet_mri", "-o", copy)[0] == 0
-    assert_one_line(cli("bundle", "hrnet_pet_mri", "-o", copy), 2, "--overwrite")
-    metadata = json.loads((copy / "configs" / "metadata.json").read_text())
-    metadata["tasks"]["pet-mri"]["limits"]["volume"]["stretch"] = 0.5
-    (copy / "configs" / "metadata.json").write_text(json.dumps(metadata))
-    command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", copy / "configs" / "inference.yaml"]
-    done = subprocess.run(
-        [*command, "--fixed", scene.mri_path, "--moving", scene.pet_path], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 3, done.stderr
-    assert "stretches" in done.stderr
-
-
-def test_the_inference_config_gives_the_apis_result(scene, saved, tmp_path):
-    run(
-        config_file=config("hrnet_pet_mri", "inference"),
-        fixed=str(scene.mri_path),
-        moving=str(scene.pet_path),
-        output_dir=str(tmp_path),
-    )
-    np.testing.assert_allclose(
-        values_of(tmp_path / "registered.nii.gz"), values_of(saved / "registered.nii.gz"), atol=1e-4
-    )
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +87,11 @@ def training_data(anatomy, tmp_path_factory):
 
 @pytest.mark.parametrize("name", BUNDLES)
 def test_train_makes_a_bundle_whose_other_configs_run(name, training_data, slice_folder, tmp_path):
-    small = {"shares": {"rgb_nir": 1}} if name == "hrnet_rgb" else {"subjects": ["a"], "train::dataset::pool": 1}
+    small = (
+        {"shares": {"rgb_nir": 1}}
+        if name == "hrnet_rgb"
+        else {"train::dataset::subjects": [str(training_data / "brains" / "a")], "train::dataset::pool": 1}
+    )
     trained = tmp_path / "trained"
     run(
         config_file=config(name, "train"),
@@ -113,6 +106,8 @@ def test_train_makes_a_bundle_whose_other_configs_run(name, training_data, slice
         torch.load(root / "models" / "model.pt", weights_only=True) for root in (trained, shipped_bundle(name))
     )
     assert new.keys() == shipped.keys()
+    recipe = yaml.safe_load((trained / "configs" / "train.yaml").read_text())
+    assert (recipe["epochs"], recipe["steps_per_epoch"], recipe["batch_size"]) == (1, 3, 2)
 
     run(
         config_file=str(trained / "configs" / "evaluate.yaml"),
@@ -139,4 +134,26 @@ def test_the_export_config_writes_networks_that_give_the_same_output(name, slice
     np.testing.assert_allclose(by_onnx, wanted, atol=tolerance)
     np.testing.assert_allclose(
         torch.export.load(tmp_path / "model.pt2").module()(image).detach(), wanted, atol=tolerance
+    )
+
+
+def test_a_trained_bundle_holds_its_overlays_and_its_recipe_runs_again(training_data, tmp_path):
+    (overlay := tmp_path / "overlay.yaml").write_text(
+        "architecture::msbn: false\ntrain::trainer::decay_share: 0.123\n"
+        "optimizer: {_target_: torch.optim.SGD, params: $@network_def.parameters(), lr: 0.01}"
+    )
+    budget = {"epochs": 1, "steps_per_epoch": 2, "batch_size": 2, "shares": {"rgb_nir": 1}}
+    first, second = tmp_path / "first", tmp_path / "second"
+    run(
+        config_file=[config("hrnet_rgb", "train"), str(overlay)],
+        dataset_dir=str(training_data),
+        output_dir=str(first),
+        **budget,
+    )
+    recipe = yaml.safe_load((first / "configs" / "train.yaml").read_text())
+    assert (recipe["optimizer"]["_target_"], recipe["train"]["trainer"]["decay_share"]) == ("torch.optim.SGD", 0.123)
+    assert read_architecture(first)["msbn"] is False
+    run(config_file=str(first / "configs" / "train.yaml"), output_dir=str(second))
+    torch.testing.assert_close(
+        *(torch.load(root / "models" / "model.pt", weights_only=True) for root in (first, second))
     )

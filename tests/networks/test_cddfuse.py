@@ -25,7 +25,7 @@ def published(data):
 
 def test_a_published_checkpoint_gives_the_published_output(data, published, tmp_path):
     torch.save(published, tmp_path / "published.pth")
-    network, _ = load_fusion_network(tmp_path / "published.pth", device="cpu")
+    network = load_fusion_network(tmp_path / "published.pth", device="cpu")
     image = np.concatenate([np.random.RandomState(seed).uniform(0, 1, (1, 1, 12, 16)) for seed in (1000, 1001)], 1)
     wanted = np.loadtxt(data / "reference" / "cddfuse_output.csv", delimiter=",")
     np.testing.assert_allclose(network(torch.from_numpy(image).float())[0, 0], wanted, atol=2e-6, rtol=0)

@@ -20,8 +20,10 @@ RGB = shipped_bundle("hrnet_rgb")
 
 
 def configured(*overlays):
+    torch.manual_seed(0)
     config = ConfigParser()
     config.read_config([RGB / "configs" / "train.yaml", *(ROOT / "configs" / overlay for overlay in overlays)])
+    config["bundle_root"] = str(RGB)
     return config
 
 
@@ -31,14 +33,26 @@ def loss_of(network, batch=2, size=64):
     return HRNetLoss()(network.predict(image), torch.randn(batch, 2, size, size), torch.ones(batch, 1, size, size))
 
 
-def test_the_paper_preset_has_the_papers_size_and_takes_a_step():
+def without_gradient(network):
+    return [name for name, p in network.named_parameters() if not (p.grad.isfinite().all() and p.grad.any())]
+
+
+def take_steps(network, optimizer, **options):
+    """The last layers start at zero, so those before them get a gradient only from the second step on."""
+    for _ in range(2):
+        optimizer.step()
+        optimizer.zero_grad()
+        loss_of(network, **options).backward()
+
+
+def test_the_paper_preset_has_the_papers_size_and_every_part_learns():
     config = configured("paper.yaml", "data/rgb_sar.yaml")
     network, optimizer = config.get_parsed_content("network_def"), config.get_parsed_content("optimizer")
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(128.1e6, rel=0.1)
     before = network.backbone.stages[0].enter.conv.weight.clone()
-    loss_of(network, batch=1, size=128).backward()
-    optimizer.step()
+    take_steps(network, optimizer, batch=1, size=128)
     assert (network.backbone.stages[0].enter.conv.weight - before).abs().max().item() == pytest.approx(1e-4, rel=0.01)
+    assert [name for name in without_gradient(network) if "excite" not in name] == []
 
 
 @pytest.mark.parametrize(("name", "scales"), [("1_3", 4), ("1_5", 6)])
@@ -53,8 +67,9 @@ def test_the_papers_other_schedules_build(name, scales):
 @pytest.mark.parametrize("overlay", sorted(path.name for path in (ROOT / "configs" / "ablations").glob("*.yaml")))
 def test_each_ablation_trains(overlay):
     network = configured(f"ablations/{overlay}").get_parsed_content("network_def")
-    loss_of(network).backward()
-    assert all(p.grad is not None and p.grad.isfinite().all() for p in network.parameters())
+    take_steps(network, ConvMuon(network))
+    # Channel attention squeezes to one unit here, whose ReLU may start shut.
+    assert [name for name in without_gradient(network) if "excite" not in name] == []
     assert network.eval()(torch.rand(1, 6, 64, 64)).shape == (1, 2, 64, 64)
 
 

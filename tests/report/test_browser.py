@@ -23,7 +23,7 @@ def test_the_report_is_self_contained_and_fits_wide_and_narrow(result, tmp_path)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 100).length") == 7
         text = page.inner_text("body")
-        assert text.startswith("Good")
+        assert text.startswith("Good: expected error 0.")
         assert all(word in text for word in ("<b>x</b>", " mm", "°", "SSIM_255", "torch"))
         assert page.locator(".mark").all_inner_texts()[:2] == ["L", "R"]
         assert {url for url in requests if not url.startswith("data:")} == {report.as_uri()}

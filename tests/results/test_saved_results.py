@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from monai_hrnet import load_result, regional_uptake, register
 from monai_hrnet.geometry.grid import move_points
+from monai_hrnet.io.read import read_image
 from tests.support import ROOT, assert_one_line, ball, grid_of, nifti, read_rows, values_of
 
 
@@ -125,6 +126,19 @@ def test_an_image_is_not_a_label_map(scene, saved):
 
 def test_a_results_own_files_are_never_overwritten(cli, scene, saved):
     assert_one_line(cli("apply", saved, scene.pet_path, "-o", saved / "registered.nii.gz", "--overwrite"), 2, "never")
+
+
+@pytest.mark.parametrize(("kind", "moving"), [("volume", "pet.nii.gz"), ("picture", "pet.png")])
+def test_results_that_the_first_release_wrote_open_whole(kind, moving):
+    stored = ROOT / "tests" / "stored"
+    saved = load_result(stored / f"result_1_{kind}")
+    (registered,) = (path for path in saved.folder.glob("registered.*") if path.suffix != ".json")
+    again = saved.apply(stored / "inputs_1" / moving, labels=False)[0].numpy()
+    np.testing.assert_allclose(
+        again, next(read_image(registered).frames()).squeeze(), atol=1.01 if kind == "picture" else 1e-3
+    )
+    written = json.loads((saved.folder / "quality.json").read_text())
+    assert saved.quality.to_json().items() >= written.items()
 
 
 def test_a_folder_of_format_1_opens(tmp_path):

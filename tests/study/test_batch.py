@@ -30,6 +30,7 @@ def test_one_corrupt_pair_stops_nothing_and_a_rerun_does_only_that(cli, slice_fo
     first, before = read_rows(output / "summary.csv"), stamps(output)
     assert [row["status"] for row in first] == ["failed", "good", "good"]
     assert "1.png" in first[0]["reason"]
+    assert float(first[1]["expected_error_px"]) >= float(first[2]["expected_error_px"]) > 0
 
     shutil.copy(slice_folder / "moving/1.png", images / "moving")
     assert cli("batch", table, "-o", output)[0] == 0

@@ -5,7 +5,6 @@ import sys
 import time
 
 import numpy as np
-import pytest
 import torch
 
 from monai_hrnet.bundles.models import load_model
@@ -24,12 +23,18 @@ def test_a_killed_run_resumes_and_makes_a_usable_bundle(cli, slice_folder, tmp_p
     process.kill()
     process.wait()
     assert not (bundle / "configs").exists()
-    before = torch.load(bundle / "checkpoint.pt", weights_only=True)["history"]
-
+    # A run that started again from nothing would lose this mark.
+    saved = torch.load(bundle / "checkpoint.pt", weights_only=True)
+    saved["history"][0]["loss"] = 1234.0
+    torch.save(saved, bundle / "checkpoint.pt")
     assert cli(*call)[0] == 0
     rows = read_rows(bundle / "training.csv")
     assert [row["epoch"] for row in rows] == list("1234")
-    assert float(rows[0]["validation_EPE"]) == pytest.approx(before[0]["validation_EPE"])
+    assert float(rows[0]["loss"]) == 1234
+    unbroken = tmp_path / "unbroken"
+    assert cli("train", tmp_path / "data", "-o", unbroken, "--epochs", "4", *SHORT)[0] == 0
+    torch.testing.assert_close(*(load_model(bundle=one).network.state_dict() for one in (bundle, unbroken)))
+    assert load_model(bundle=bundle).settings.judges["picture"] != load_model().settings.judges["picture"]
     assert load_model(bundle=bundle).weights_id != load_model().weights_id
     assert cli(
         "register",
@@ -82,6 +87,7 @@ def test_volumes_can_be_trained_on_and_evaluated(cli, scene, tmp_path):
     assert cli("evaluate", tmp_path / "data", "-o", tmp_path / "e", "--bundle", tmp_path / "bundle")[0] == 0
     (row,) = read_rows(tmp_path / "e" / "pairs.csv")
     assert float(row["TRE"]) < 1.5 < 5 < float(row["TRE_before"])
+    assert load_model(bundle=tmp_path / "bundle").settings.judges["volume"] != load_model().settings.judges["volume"]
 
 
 def test_every_unusable_file_is_named_before_training(cli, slice_folder, tmp_path):

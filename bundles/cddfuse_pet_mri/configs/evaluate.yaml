@@ -7,19 +7,18 @@ device: null
 overwrite: false
 
 bundle_root:
-  _target_: monai_hrnet.bundles.locate.running_bundle
-  name: cddfuse_pet_mri
+  _target_: monai_hrnet.bundles.find_bundle
+  config_id: $id(__local_refs)
+  written_at: null
 evaluate:
   _target_: monai_hrnet.evaluation.evaluate.evaluate_fusion
   _mode_: callable
   data: "@dataset_dir"
   output: "@output_dir"
-  fuser:
-    _target_: monai_hrnet.fusion.fuser.Fuser
-    method: "@method"
-    weights: "@weights"
-    bundle: "@bundle_root"
-    device: "@device"
+  method: "@method"
+  weights: "@weights"
+  bundle: "@bundle_root"
+  device: "@device"
   overwrite: "@overwrite"
 run:
   - $print(@evaluate())

@@ -13,38 +13,40 @@ device: cpu
 num_workers: 0
 
 bundle_root:
-  _target_: monai_hrnet.bundles.locate.running_bundle
-  name: cddfuse_pet_mri
+  _target_: monai_hrnet.bundles.find_bundle
+  config_id: $id(__local_refs)
+  written_at: null
 architecture:
-  _target_: monai_hrnet.bundles.networks.read_architecture
+  _target_: monai_hrnet.bundles.read_architecture
   bundle_root: "@bundle_root"
 network_def:
-  _target_: monai_hrnet.bundles.networks.build_network
+  _target_: monai_hrnet.bundles.build_network
   architecture: "@architecture"
   weights: "@initial_weights"
 optimizer:
-  _target_: monai_hrnet.training.muon.ConvMuon
+  _target_: monai_hrnet.training.ConvMuon
   network: "@network_def"
   lr: "@learning_rate"
 train:
   dataset:
-    _target_: monai_hrnet.training.fusion_patches.FusionPatches
+    _target_: monai_hrnet.training.FusionPatches
     subjects: "$[@dataset_dir + '/brains/' + subject for subject in @subjects]"
     patch: 48
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
   inferer:
-    _target_: monai.inferers.SimpleInferer
+    _target_: monai_hrnet.training.FusionTrainingInferer
   objective:
-    _target_: monai_hrnet.training.objectives.FusionObjective
+    _target_: monai_hrnet.training.FusionObjective
     network: "@network_def"
+    inferer: "@train::inferer"
     first_phase: 0.1
     loss:
       _target_: monai_hrnet.losses.fusion.FusionLoss
       edge_weight: 10.0
       black_weight: 2.0
   handlers:
-    - _target_: monai_hrnet.training.handlers.CurveWriter
+    - _target_: monai_hrnet.training.CurveWriter
       folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer
@@ -58,12 +60,13 @@ train:
     num_workers: "@num_workers"
     train_handlers: "@train::handlers"
 write_bundle:
-  _target_: monai_hrnet.bundles.trained.write_trained_bundle
+  _target_: monai_hrnet.training.write_trained_bundle
   _mode_: callable
   network: "@network_def"
   architecture: "@architecture"
   source: "@bundle_root"
   folder: "@output_dir"
+  config_id: $id(__local_refs)
   data: "@dataset_dir"
   initial_weights: "@initial_weights"
 initialize:

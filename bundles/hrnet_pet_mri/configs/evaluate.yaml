@@ -11,19 +11,18 @@ device: null
 overwrite: false
 
 bundle_root:
-  _target_: monai_hrnet.bundles.locate.running_bundle
-  name: hrnet_pet_mri
+  _target_: monai_hrnet.bundles.find_bundle
+  config_id: $id(__local_refs)
+  written_at: null
 evaluate:
   _target_: monai_hrnet.evaluation.evaluate.evaluate_registration
   _mode_: callable
   data: "@dataset_dir"
   output: "@output_dir"
-  registrar:
-    _target_: monai_hrnet.results.registration.Registrar
-    transform: "@transform"
-    task: "@task"
-    bundle: "@bundle_root"
-    device: "@device"
+  transform: "@transform"
+  task: "@task"
+  bundle: "@bundle_root"
+  device: "@device"
   protocol: "@protocol"
   palette: "@palette"
   draws: "@draws"

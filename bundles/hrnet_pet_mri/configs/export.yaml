@@ -6,10 +6,11 @@ size: 128
 overwrite: false
 
 bundle_root:
-  _target_: monai_hrnet.bundles.locate.running_bundle
-  name: hrnet_pet_mri
+  _target_: monai_hrnet.bundles.find_bundle
+  config_id: $id(__local_refs)
+  written_at: null
 export:
-  _target_: monai_hrnet.bundles.export.export_network
+  _target_: monai_hrnet.bundles.export_network
   _mode_: callable
   bundle_root: "@bundle_root"
   folder: "@output_dir"

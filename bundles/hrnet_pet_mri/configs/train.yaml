@@ -17,42 +17,46 @@ num_workers: 0
 compiled: false
 
 bundle_root:
-  _target_: monai_hrnet.bundles.locate.running_bundle
-  name: hrnet_pet_mri
+  _target_: monai_hrnet.bundles.find_bundle
+  config_id: $id(__local_refs)
+  written_at: null
 architecture:
-  _target_: monai_hrnet.bundles.networks.read_architecture
+  _target_: monai_hrnet.bundles.read_architecture
   bundle_root: "@bundle_root"
 network_def:
-  _target_: monai_hrnet.bundles.networks.build_network
+  _target_: monai_hrnet.bundles.build_network
   architecture: "@architecture"
   weights: "@initial_weights"
 optimizer:
-  _target_: monai_hrnet.training.muon.ConvMuon
+  _target_: monai_hrnet.training.ConvMuon
   network: "@network_def"
   lr: "@learning_rate"
 train:
   dataset:
-    _target_: monai_hrnet.training.simulated_slices.SimulatedSlices
+    _target_: monai_hrnet.training.SimulatedSlices
     subjects: "$[@dataset_dir + '/brains/' + name for name in @brains] + sorted(glob.glob(@dataset_dir + '/heads/train/*'))"
     thinned_share: 0.45
     pool: 40
     size: $@architecture['size']
     samples_per_epoch: $@steps_per_epoch * @batch_size
     seed: "@seed"
+  inferer:
+    _target_: monai_hrnet.training.HRNetTrainingInferer
   objective:
-    _target_: monai_hrnet.training.objectives.RegistrationObjective
+    _target_: monai_hrnet.training.RegistrationObjective
     network: "@network_def"
+    inferer: "@train::inferer"
     compiled: "@compiled"
     loss:
       _target_: monai_hrnet.losses.registration.HRNetLoss
       feature_pairs: 3
   handlers:
-    - _target_: monai_hrnet.training.handlers.EpochValidation
+    - _target_: monai_hrnet.training.EpochValidation
       network: "@network_def"
       folder: "@validation_dir"
       content: pet
       most: 60
-    - _target_: monai_hrnet.training.handlers.CurveWriter
+    - _target_: monai_hrnet.training.CurveWriter
       folder: "@output_dir"
   trainer:
     _target_: monai_hrnet.engines.trainer.ResumableTrainer
@@ -66,15 +70,17 @@ train:
     num_workers: "@num_workers"
     train_handlers: "@train::handlers"
 write_bundle:
-  _target_: monai_hrnet.bundles.trained.write_trained_bundle
+  _target_: monai_hrnet.training.write_trained_bundle
   _mode_: callable
   network: "@network_def"
   architecture: "@architecture"
   source: "@bundle_root"
   folder: "@output_dir"
+  config_id: $id(__local_refs)
   data: "@dataset_dir"
   initial_weights: "@initial_weights"
   task: "@task"
+  verdict_dir: "@validation_dir"
 initialize:
   - $torch.manual_seed(@seed)
 run:

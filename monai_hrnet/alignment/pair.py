@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from monai_hrnet.alignment.picture_search import register_pictures
+from monai_hrnet.alignment.pictures import align_pictures
+from monai_hrnet.alignment.quality import Quality
 from monai_hrnet.alignment.settings import AlignmentSettings
-from monai_hrnet.alignment.verdict import Quality
-from monai_hrnet.alignment.volume_search import register_volumes
+from monai_hrnet.alignment.volumes import align_volumes
 from monai_hrnet.errors import InputError, UsageError
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.image import Image
@@ -14,8 +14,16 @@ from monai_hrnet.networks.hrnet import HRNet
 
 @dataclass(frozen=True)
 class Alignment:
+    """`mapping` takes the fixed image's points to the moving image's. `frame_mappings` has one for each frame."""
+
     mapping: PointMapping
+    frame_mappings: tuple[PointMapping, ...]
     quality: Quality
+
+    @property
+    def evidence(self) -> dict[str, float]:
+        """The figures that the verdict rests on."""
+        return self.quality.figures
 
 
 def _check_pair(fixed: Image, moving: Image, settings: AlignmentSettings) -> None:
@@ -24,12 +32,12 @@ def _check_pair(fixed: Image, moving: Image, settings: AlignmentSettings) -> Non
         raise InputError(f"{flat.name} is 2D and {solid.name} is 3D; give two pictures or two volumes.")
     if settings.plane and not fixed.is_volume:
         raise UsageError(f"--plane is for volumes, and {fixed.name} is 2D.")
-    if fixed.is_volume and "volume" not in settings.limits:
+    if fixed.is_volume and "volume" not in settings.judges:
         raise UsageError(f"These weights take pictures, and {fixed.name} is a volume.")
 
 
 def align(network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings) -> Alignment:
+    """Aligns `moving` with `fixed`, and judges the result. `network` is in evaluation mode."""
     _check_pair(fixed, moving, settings)
-    if fixed.is_volume:
-        return Alignment(*register_volumes(network, fixed, moving, settings))
-    return Alignment(*register_pictures(network, fixed, moving, settings))
+    mapping, quality = (align_volumes if fixed.is_volume else align_pictures)(network, fixed, moving, settings)
+    return Alignment(mapping, (mapping,) * moving.frame_count, quality)

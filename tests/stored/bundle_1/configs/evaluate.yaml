@@ -1,0 +1,33 @@
+# python -m monai.bundle run --config_file configs/evaluate.yaml --dataset_dir PAIRS --output_dir DIR
+dataset_dir: data
+output_dir: evaluation
+task: pet-mri
+protocol: null
+transform: null
+palette: null
+draws: 1
+seed: 0
+device: null
+overwrite: false
+
+bundle_root:
+  _target_: monai_hrnet.bundles.locate.running_bundle
+  name: hrnet_pet_mri
+evaluate:
+  _target_: monai_hrnet.workflows.evaluate.evaluate_registration
+  _mode_: callable
+  data: "@dataset_dir"
+  output: "@output_dir"
+  registrar:
+    _target_: monai_hrnet.pipeline.registration.Registrar
+    transform: "@transform"
+    task: "@task"
+    bundle: "@bundle_root"
+    device: "@device"
+  protocol: "@protocol"
+  palette: "@palette"
+  draws: "@draws"
+  seed: "@seed"
+  overwrite: "@overwrite"
+run:
+  - $print(@evaluate())

@@ -1,0 +1,20 @@
+# python -m monai.bundle run --config_file configs/export.yaml --output_dir DIR
+# Needs the onnx extra.
+output_dir: exported
+task: null
+size: 256
+overwrite: false
+
+bundle_root:
+  _target_: monai_hrnet.bundles.locate.running_bundle
+  name: cddfuse_pet_mri
+export:
+  _target_: monai_hrnet.bundles.export.export_network
+  _mode_: callable
+  bundle_root: "@bundle_root"
+  folder: "@output_dir"
+  size: "@size"
+  task: "@task"
+  overwrite: "@overwrite"
+run:
+  - $@export()
