@@ -129,11 +129,13 @@ def volume_peer(name: str, mri: Image, pet: Image) -> tuple[PointMapping, float]
     return PointMapping(matrix_of(found)), seconds
 
 
-def _elastix_volume(paths, _folder):
+def _elastix_volume(paths, _folder, centred=True):
     import itk
 
     settings = {"AutomaticTransformInitialization": "true", "AutomaticTransformInitializationMethod": "CenterOfGravity"}
-    found, seconds = _run_elastix(*(itk.imread(path, itk.F) for path in paths), ["rigid"], **settings)
+    found, seconds = _run_elastix(
+        *(itk.imread(path, itk.F) for path in paths), ["rigid"], **(settings if centred else {})
+    )
     values, centre = (
         [float(x) for x in found.GetParameter(0, key)] for key in ("TransformParameters", "CenterOfRotationPoint")
     )
@@ -160,11 +162,12 @@ def _niftyreg_volume(paths, folder):
 
 
 def installed_volume_peers() -> list[str]:
-    return [name for name in _VOLUME_PEERS if name != "NiftyReg" or shutil.which("reg_aladin")]
+    return ["elastix", "SimpleITK", "ANTs", *["NiftyReg"] * bool(shutil.which("reg_aladin"))]
 
 
 _VOLUME_PEERS = {
     "elastix": _elastix_volume,
+    "elastix frames": lambda paths, folder: _elastix_volume(paths, folder, centred=False),
     "SimpleITK": lambda paths, _: _run_simpleitk(*map(sitk.ReadImage, paths), sitk.Euler3DTransform(), 0.01),
     "ANTs": _ants_volume,
     "NiftyReg": _niftyreg_volume,

@@ -94,8 +94,8 @@ def volumes() -> Judged:
     model, random = load_model(), np.random.RandomState(held_out.VERDICT_SEED)
     for case in clinical_cases(held_out.CLINICAL_SEEDS):
         scans = (
-            prepare_head(case.mri.reference, case.mri.grid, False),
-            prepare_head(case.pet.reference, case.pet.grid, True),
+            prepare_head(case.mri, False),
+            prepare_head(case.pet, True),
         )
         search = VolumeSearch(model.network, *scans, model.settings.judges["volume"])
         fit = search.search(search.first_fit())

@@ -2,6 +2,7 @@
 
 TRANSFORMS = ("rigid", "affine", "hybrid")
 PLANES = ("sagittal", "coronal", "axial")  # in the order of the world axes that they are normal to
+OUTPUT_GRIDS = ("mri", "pet", "header")
 FUSION_METHODS = ("cddfuse", "max", "mean")
 BUNDLE_OF_TASK = {
     "pet-mri": "hrnet_pet_mri",

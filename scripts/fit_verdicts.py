@@ -43,7 +43,7 @@ from monai_hrnet.training.calibration import (
     volume_examples,
 )
 
-STIFFNESS = 0.1
+STIFFNESS = 0.25
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
 
@@ -52,8 +52,8 @@ def _blank(*terms: str) -> LinearModel:
 
 
 _FIT = ("log residual_mm", "log agreement", "log certainty", "shape_gap_mm", "log scatter_mm")
-_FIT += ("log fixed_roughness", "log moving_roughness")
-_GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain", "scatter_gain")
+_FIT += ("log fixed_roughness", "log moving_roughness", "likeness", "coarse_likeness", "log stray", "log coarse_stray")
+_GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain")
 _PASS = ("agreement", "likeness", "coarse_likeness", "log certainty", "log area", "log coarse_stray", "log scale_gap")
 _PASS += ("log step_px", "log warp_px")
 UNFITTED = {
@@ -61,7 +61,7 @@ UNFITTED = {
         most_error=3.0,
         least_overlap=0.3,
         error=_blank("log residual_mm", "log scatter_mm", "log certainty", "log agreement", "log overlap"),
-        belonging=_blank(*_FIT, *_GAINS[:3]),
+        belonging=_blank(*_FIT, *_GAINS),
         unmirrored=_blank(*_GAINS),
         plain=_blank(*_FIT),
     ),
@@ -76,7 +76,7 @@ def _upside_down(pet: Image) -> Image:
 
 def _lookalike(model: Model, mri: Image, pet: Image) -> Image:
     """A stranger's PET, stretched to this head's size and proportions."""
-    scans = prepare_head(mri.reference, mri.grid, False), prepare_head(pet.reference, pet.grid, True)
+    scans = prepare_head(mri, False), prepare_head(pet, True)
     aligner = VolumeAligner(model.network, scans[0])
     rough = aligner.initialise(scans[1], by_crowns(*scans))
     matrix = aligner.iterate(scans[1], rough.matrix, aligner.few, 0.5, 3, rigid=False).matrix

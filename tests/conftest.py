@@ -9,7 +9,7 @@ from monai_hrnet.cli.main import run_command
 from monai_hrnet.simulation.cases import aligned_slices, volume_case
 from monai_hrnet.simulation.head import draw_head
 from monai_hrnet.simulation.phantom import phantom_anatomy
-from tests.support import Scene, save_picture
+from tests.support import Scene, freesurfer_labels, save_picture
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +47,11 @@ def result(scene):
 @pytest.fixture(scope="session")
 def saved(result, tmp_path_factory):
     return result.save(tmp_path_factory.mktemp("saved") / "out")
+
+
+@pytest.fixture(scope="session")
+def aseg(head):
+    return freesurfer_labels(head)
 
 
 @pytest.fixture(scope="session")

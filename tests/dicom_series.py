@@ -5,6 +5,16 @@ import pydicom
 from pydicom.uid import ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
 
 
+def item(**tags):
+    dataset = pydicom.Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def group(**sequences):
+    return item(**{keyword: [item(**tags)] for keyword, tags in sequences.items()})
+
+
 def write_series(folder, frames, affine, slopes=None, number=1, **tags):
     """`frames` are (x, y, z) arrays of stored values. The files' names are shuffled."""
     folder.mkdir(parents=True, exist_ok=True)

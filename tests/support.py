@@ -1,6 +1,7 @@
 """Builders that several tests share."""
 
 import csv
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from monai_hrnet.geometry.flows import length, sample
 from monai_hrnet.geometry.grid import Grid, move_points, upright_grid
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
 from monai_hrnet.geometry.misalignment import PROTOCOLS, draw_misalignment, rigid_matrix
+from monai_hrnet.simulation.anatomy import Tissue
+from monai_hrnet.simulation.cases import HEAD_GRID
 
 ROOT = Path(__file__).parents[1]
 
@@ -72,6 +75,26 @@ class Scene:
         return nifti(values, self.pet.affine)
 
 
+def freesurfer_labels(head, pose=None):
+    """A head's brain in FreeSurfer's numbering, with the head moved by `pose`."""
+    left, right = np.zeros((2, len(Tissue)), np.uint8)
+    left[1:10], right[1:10] = (2, 3, 8, 10, 11, 13, 17, 16, 4), (41, 42, 47, 49, 50, 52, 53, 16, 43)
+    labels = np.concatenate([left[head.tissue[:96]], right[head.tissue[96:]]])
+    return nifti(labels, (np.eye(4) if pose is None else pose) @ HEAD_GRID.voxel_to_world)
+
+
+def write_nifti(path, image, **sidecar):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.to_filename(path)
+    if sidecar:
+        path.with_name(path.name.split(".")[0] + ".json").write_text(json.dumps(sidecar))
+    return path
+
+
+def series_of(image, factors):
+    return nifti(values_of(image)[..., None] * np.float32(factors), image.affine)
+
+
 def save_picture(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     PIL.Image.fromarray(pixels).save(path, **options)
@@ -100,7 +123,7 @@ def landscape(shape, seed=0):
 
 def read_rows(path):
     with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+        return list(csv.DictReader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
 
 
 def assert_one_line(outcome, code, *words):

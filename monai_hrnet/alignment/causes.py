@@ -47,7 +47,7 @@ def _repairs(image: Image) -> dict[str, tuple[np.ndarray, Grid]]:
 def header_cause(search: VolumeSearch, fixed: Image, moving: Image) -> str | None:
     for role, image in (("MRI", fixed), ("PET", moving)):
         for repair, (values, grid) in _repairs(image).items():
-            scan = prepare_head(values, grid, is_pet=image is moving)
+            scan = prepare_head(Image.from_frames(image.name, grid, [values]), is_pet=image is moving)
             pair = (search.aligner.fixed, scan) if image is moving else (scan, search.moving)
             repaired = VolumeSearch(search.network, *pair, search.judge)
             if repaired.passes(repaired.first_fit()):
@@ -59,7 +59,7 @@ def order_cause(search: VolumeSearch, fit: Fit, fixed: Image, moving: Image) -> 
     """Swapped images can align well, so a result that passes is tested too, if its fixed image is the smoother."""
     if fit.evidence["fixed_roughness"] >= fit.evidence["moving_roughness"]:
         return None
-    scans = prepare_head(moving.reference, moving.grid, False), prepare_head(fixed.reference, fixed.grid, True)
+    scans = prepare_head(moving, False), prepare_head(fixed, True)
     swapped = VolumeSearch(search.network, *scans, search.judge)
     other = swapped.first_fit()
     is_better = other.evidence["agreement"] > fit.evidence["agreement"] and swapped.merit(other) > search.merit(fit)

@@ -25,13 +25,17 @@ class FlatImage:
     pixels: torch.Tensor
     grid: Grid
     to_world: np.ndarray
+    has_data: np.ndarray | None
 
     def canvas(self, pixel_size: np.ndarray | float, extend: bool) -> Canvas:
         """Shrunk to pixels of about `pixel_size`."""
         shrunk = np.minimum(self.grid.spacing_mm[:2] / pixel_size, 1) * self.grid.shape[:2]
         width, height = (max(2, round(side)) for side in shrunk)
         planes = resize_image(self.pixels, (height, width))[0].numpy()
-        return Canvas([plane.T[..., None] for plane in planes], self.grid.resized((width, height, 1)), extend)
+        has_data = None if self.has_data is None else (self.has_data, self.grid)
+        return Canvas(
+            [plane.T[..., None] for plane in planes], self.grid.resized((width, height, 1)), extend, 1, has_data
+        )
 
 
 def lay_flat(image: Image, like: Grid, channels: int, is_pet: bool) -> FlatImage:
@@ -46,7 +50,8 @@ def lay_flat(image: Image, like: Grid, channels: int, is_pet: bool) -> FlatImage
     to_world[:3] = np.column_stack([frame, np.cross(*frame.T), image.grid.voxel_to_world[:3, 3]])
     voxel_to_plane[:2, :2] = frame.T @ axes
     pixels = network_channels(image.planes(), channels, is_pet)
-    return FlatImage(pixels, Grid((pixels.shape[3], pixels.shape[2], 1), voxel_to_plane, 2), to_world)
+    has_data = None if image.has_data is None else image.has_data.squeeze()[..., None].astype(np.float32)
+    return FlatImage(pixels, Grid((pixels.shape[3], pixels.shape[2], 1), voxel_to_plane, 2), to_world, has_data)
 
 
 def change_frames(mapping: PointMapping, fixed_frame: np.ndarray, moving_frame: np.ndarray) -> PointMapping:

@@ -5,19 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from monai_hrnet.alignment.windows import Canvas
-from monai_hrnet.geometry.filters import blur, shrink
+from monai_hrnet.geometry.filters import blur, shrink_to
 from monai_hrnet.geometry.grid import Grid, move_points
 from monai_hrnet.intensity.normalise import signal_window
+from monai_hrnet.io.image import Image
 
 WINDOW_PIXEL_MM = 1.75
 _CROWN_AREA_MM2 = 1500
 _BRAIN_SLAB_MM = 120
 _BRAIN_BLUR_MM = 30.0
-
-
-def _shrink_to(values: np.ndarray, grid: Grid, voxel_mm: float) -> tuple[np.ndarray, Grid]:
-    factors = np.clip((voxel_mm / grid.spacing_mm).astype(int), 1, np.maximum(np.array(grid.shape) // 2, 1))
-    return (shrink(values, factors), grid.shrunk(factors)) if factors.max() > 1 else (values, grid)
+_LARGE_VOXELS = 2**26
 
 
 def _has_signal(values: np.ndarray) -> np.ndarray:
@@ -49,24 +46,29 @@ class HeadScan:
         return self._peak_of(_has_signal(self.thumbnail.channels[0]))
 
 
-def prepare_head(values: np.ndarray, grid: Grid, is_pet: bool) -> HeadScan:
+def prepare_head(image: Image, is_pet: bool) -> HeadScan:
+    """An MRI's zeros are mostly air that was masked, so only a PET is asked where it has data."""
+    values, grid = image.reference, image.grid
+    has_data = shrink_to(image.has_data.view(np.uint8), grid, 4.0) if is_pet and image.has_data is not None else None
     low, high = signal_window(values)
+    if values.size > _LARGE_VOXELS:  # clipping would take a whole copy
+        values, grid = shrink_to(values, grid, 1.3)
     values = np.clip(values, np.float32(low), np.float32(high), dtype=np.float32)
     values -= np.float32(low)
-    values, grid = _shrink_to(values, grid, 2.6 if is_pet else 1.3)
+    values, grid = shrink_to(values, grid, 2.6 if is_pet else 1.3)
     if is_pet:
         # Modern reconstructions are sharper and noisier than any that the network needs.
         values = blur(values, 1.2 / grid.spacing_mm)
     oversample = 2 if grid.spacing_mm.min() < 0.75 * WINDOW_PIXEL_MM else 1
 
-    small, small_grid = _shrink_to(values, grid, 5.0)
+    small, small_grid = shrink_to(values, grid, 5.0)
     solid = move_points(small_grid.voxel_to_world, np.argwhere(_has_signal(small)).T.astype(float))
     # Measured down from the crown, the centre doesn't depend on how much neck or body was scanned.
     voxel_volume = abs(np.linalg.det(small_grid.voxel_to_world))
     heights = np.sort(solid[2])[::-1]
     crown = heights[min(int(5 * _CROWN_AREA_MM2 / voxel_volume), len(heights) // 10)]
     centre = solid[:, solid[2] > crown - _BRAIN_SLAB_MM].mean(1)
-    return HeadScan(Canvas([values], grid, oversample=oversample), solid, centre, Canvas([small], small_grid))
+    return HeadScan(Canvas([values], grid, False, oversample, has_data), solid, centre, Canvas([small], small_grid))
 
 
 def slice_window(centre: np.ndarray, axis: int, size: int, variant: int = 0) -> Grid:

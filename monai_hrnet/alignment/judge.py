@@ -9,7 +9,8 @@ from monai_hrnet.alignment.quality import UNRELATED, Quality
 
 Evidence = Mapping[str, float]
 
-PLAIN_LOG_ODDS = 3.0  # how far the plain model is set back, so that it passes only what is beyond doubt
+_MOST_FROM_MIRROR = 4.5  # in log-odds
+PLAIN_LOG_ODDS = 4.0  # how far the plain model is set back, so that it passes only what is beyond doubt
 _LOG = "log "
 _SMALLEST = 1e-3  # keeps the logarithm of an empty measurement finite
 # A result's own error and its distance from the network's fit are independent; this share covers their adding up.
@@ -63,7 +64,9 @@ class Judge:
     def log_odds(self, evidence: Evidence) -> float:
         if self.plain and self.is_plain(evidence):
             return self.plain(evidence) + PLAIN_LOG_ODDS
-        return min(model(evidence) for model in (self.belonging, self.unmirrored) if model)
+        odds = [model(evidence) for model in (self.belonging, self.unmirrored) if model]
+        # A mirror image that failed to fit flatters anything, so the comparison can outweigh only so much.
+        return min(*odds, self.plain(evidence) + PLAIN_LOG_ODDS + _MOST_FROM_MIRROR if self.plain else math.inf)
 
     def bound(self, evidence: Evidence) -> float:
         """A difference in shape is an error of any rigid fit, however sure it is."""

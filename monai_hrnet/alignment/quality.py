@@ -22,6 +22,36 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Acceptance:
+    """A person looked at a suspect result, and found it right."""
+
+    date: str
+    note: str
+
+
+@dataclass(frozen=True)
+class FrameMotion:
+    """The head in one frame, against its usual pose, in mm and radians about its centre, as NiPreps has them.
+
+    `offset_mm` is the mean distance over the brain from that pose. It is None where the frame wasn't measured.
+    """
+
+    frame: int
+    offset_mm: float | None
+    trans_x: float | None = None
+    trans_y: float | None = None
+    trans_z: float | None = None
+    rot_x: float | None = None
+    rot_y: float | None = None
+    rot_z: float | None = None
+    framewise_displacement: float | None = None
+
+    @property
+    def measured(self) -> bool:
+        return self.offset_mm is not None
+
+
+@dataclass(frozen=True)
 class Quality:
     """A result is good unless there are `reasons` to doubt it.
 
@@ -45,16 +75,21 @@ class Quality:
     notes: list[str] = field(default_factory=list)
     motion: Motion | None = None
     centre_mm: list[float] | None = None
-    frames: list[dict[str, Any]] | None = None
+    frames: list[FrameMotion] | None = None
     tried: list[Attempt] | None = None
+    accepted: Acceptance | None = None
 
     @property
     def is_good(self) -> bool:
         return not self.reasons
 
     @property
+    def is_suspect(self) -> bool:
+        return self.verdict == "suspect"
+
+    @property
     def verdict(self) -> str:
-        return "good" if self.is_good else "suspect"
+        return "good" if self.is_good else "accepted" if self.accepted else "suspect"
 
     @property
     def expected_error_mm(self) -> float | None:
@@ -79,7 +114,8 @@ class Quality:
         if self.motion:
             content["motion"] = {f"shift_{self.unit}": self.motion.shift, "rotation_deg": self.motion.rotation_deg}
         unit, error = content.pop("unit"), content.pop("expected_error", None)
-        return {"verdict": self.verdict, f"expected_error_{unit}": error, **content}
+        original = {"original_verdict": "suspect"} if self.accepted else {}
+        return {"verdict": self.verdict, **original, f"expected_error_{unit}": error, **content}
 
     @classmethod
     def from_json(cls, content: dict[str, Any], unit: str) -> "Quality":
@@ -88,4 +124,8 @@ class Quality:
             known["motion"] = Motion(motion[f"shift_{unit}"], motion["rotation_deg"])
         if tried := known.get("tried"):
             known["tried"] = [Attempt(**attempt) for attempt in tried]
+        if frames := known.get("frames"):
+            known["frames"] = [FrameMotion(**frame) for frame in frames]
+        if accepted := known.get("accepted"):
+            known["accepted"] = Acceptance(**accepted)
         return cls(unit, content.get(f"expected_error_{unit}"), **known)

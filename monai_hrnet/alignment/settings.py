@@ -22,6 +22,7 @@ class AlignmentSettings:
         fallback: whether a suspect volume is also tried with its header and with mutual information.
         start: a mapping from elsewhere, which is tried first.
         keep_start: whether `start` is only judged, and kept as it is.
+        motion_correction: whether a dynamic scan's frames are aligned with each other.
     """
 
     content: str
@@ -32,6 +33,7 @@ class AlignmentSettings:
     fallback: bool = True
     start: PointMapping | None = None
     keep_start: bool = False
+    motion_correction: bool = True
 
     def __post_init__(self) -> None:
         check_choice("transform", self.transform or "rigid", TRANSFORMS)

@@ -17,6 +17,7 @@ from monai_hrnet.networks.hrnet import HRNet
 _SLICES_PER_PLANE = 8
 _SLICE_RANGES_MM = ((-50, 50), (-62, 58), (-48, 42))  # about the head's centre
 _BRAIN_RADII_MM = np.array([68, 85, 70])
+_SURELY_BRAIN = 0.75  # of those radii
 _CELLS = 16
 _LEAST_WEIGHT = 0.2  # of the mean; lighter cells change no fit, and there are many
 _IN_PLANE = np.array([np.delete(np.eye(3), axis, 0) for axis in range(3)])
@@ -84,6 +85,13 @@ class VolumeAligner:
         reach = np.linalg.norm((fixed.solid.T - fixed.centre + (0, 0, 5)) / _BRAIN_RADII_MM, axis=1)
         brain = fixed.solid[:, reach <= max(1, reach.min())]
         self.brain = brain[:, :: max(1, brain.shape[1] // 2000)]
+
+    def missed(self, moving: HeadScan, mapping: PointMapping) -> np.ndarray:
+        """Which of the brain's points the moving image has no data for."""
+        points = mapping(self.brain)
+        # The outer points may be skull, which a map that is masked to the brain lacks without being cut.
+        is_inner = np.linalg.norm((self.brain.T - self.fixed.centre) / _BRAIN_RADII_MM, axis=1) < _SURELY_BRAIN
+        return np.where(is_inner, ~moving.canvas.covers(points), ~moving.canvas.grid.contains(points))
 
     @cached_property
     def mirror(self) -> np.ndarray:

@@ -6,8 +6,11 @@ from monai_hrnet.alignment.head_scan import HeadScan
 from monai_hrnet.alignment.judge import Evidence, term
 from monai_hrnet.alignment.volume_aligner import Round, VolumeAligner
 from monai_hrnet.geometry.grid import move_points
+from monai_hrnet.geometry.mapping import PointMapping
 
-_SIMILARITIES = ("agreement", "likeness", "coarse_likeness")
+# The figures that are compared with the mirror image's, and the log ratios beyond which more says nothing more.
+# Those of misfits are negative, as less is better.
+_GAINS = {"residual_mm": -0.4, "agreement": 0.3, "likeness": 0.025, "coarse_likeness": 0.025}
 
 
 def _shape_gap_mm(last: Round) -> float:
@@ -46,7 +49,7 @@ def gather_evidence(aligner: VolumeAligner, moving: HeadScan, last: Round) -> di
         "step_mm": last.step_mm,
         "fixed_roughness": aligner.matcher.roughness,
         "moving_roughness": last.matches.roughness,
-        "overlap": float(moving.canvas.grid.contains(move_points(last.matrix, aligner.brain)).mean()),
+        "overlap": 1 - float(aligner.missed(moving, PointMapping(last.matrix)).mean()),
     }
 
 
@@ -56,9 +59,11 @@ def compare_with_mirror(own: Evidence, mirrored: Evidence) -> dict[str, float]:
     The mirror image has this scan's blur, noise and size, and another's anatomy. So it shows what a stranger would
     score, and a PET that fits no better than its mirror image is not this head's.
     """
-    gains = {name: term(mirrored, f"log {name}_mm") - term(own, f"log {name}_mm") for name in ("residual", "scatter")}
-    gains |= {name: term(own, f"log {name}") - term(mirrored, f"log {name}") for name in _SIMILARITIES}
-    return {**own, **{f"{name}_gain": gain for name, gain in gains.items()}}
+    ratios = {name: term(own, f"log {name}") - term(mirrored, f"log {name}") for name in _GAINS}
+    return {
+        **own,
+        **{f"{name.removesuffix('_mm')}_gain": float(np.tanh(ratios[name] / most)) for name, most in _GAINS.items()},
+    }
 
 
 def fit_mirrored(aligner: VolumeAligner, moving: HeadScan, matrix: np.ndarray) -> Round:

@@ -7,7 +7,6 @@ import numpy as np
 from monai_hrnet.alignment.causes import header_cause, order_cause, shape_cause
 from monai_hrnet.alignment.describe import describe_cut, describe_motion
 from monai_hrnet.alignment.fields import align_slice_by_slice, merge_planes
-from monai_hrnet.alignment.frames import frame_motion
 from monai_hrnet.alignment.head_scan import prepare_head
 from monai_hrnet.alignment.quality import UNRELATED, Attempt, Quality
 from monai_hrnet.alignment.settings import AlignmentSettings
@@ -82,8 +81,9 @@ def _as_asked(search: VolumeSearch, rigid: _Candidate, settings: AlignmentSettin
 
 def align_volumes(
     network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings
-) -> tuple[PointMapping, Quality]:
-    scans = prepare_head(fixed.reference, fixed.grid, False), prepare_head(moving.reference, moving.grid, True)
+) -> tuple[PointMapping, Quality, np.ndarray]:
+    """The mapping, its verdict, and (3, n) points in the fixed image's brain."""
+    scans = prepare_head(fixed, False), prepare_head(moving, True)
     search = VolumeSearch(network, *scans, settings.judges["volume"])
     fit = search.first_fit(settings.start.matrix if settings.start else None)
     cause = header_cause(search, fixed, moving) or order_cause(search, fit, fixed, moving)
@@ -99,12 +99,11 @@ def align_volumes(
         cause = shape_cause(search, result.fit)
     if cause:
         quality = quality.with_cause(cause)
-    if moving.frame_count > 1:
-        quality = frame_motion(aligner, moving, mapping.matrix, quality)
-    return mapping, replace(
-        quality.with_notes(describe_cut(aligner.brain, ~moving.grid.contains(mapping(aligner.brain)))),
+    quality = replace(
+        quality.with_notes(describe_cut(aligner.brain, aligner.missed(search.moving, mapping))),
         method=result.method,
         tried=tried,
         centre_mm=aligner.fixed.centre.round(1).tolist(),
         motion=None if settings.plane else describe_motion(mapping.matrix, aligner.fixed.centre),
     )
+    return mapping, quality, aligner.brain

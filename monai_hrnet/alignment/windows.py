@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from monai_hrnet.alignment.scores import WindowScores, roughness, score_windows
 from monai_hrnet.geometry.flows import resize_flow, warp
-from monai_hrnet.geometry.grid import Grid
+from monai_hrnet.geometry.grid import Grid, move_points
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
+from monai_hrnet.geometry.resample import read_points
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.networks.cdap import Encoding
 from monai_hrnet.networks.hrnet import HRNet
@@ -28,12 +29,21 @@ class Canvas:
     Attributes:
         extend: whether the edge repeats beyond the grid. Otherwise it is black there.
         oversample: how many samples along each side of a window's pixel are averaged.
+        has_data: the share of each voxel that was measured, on a grid of its own, unless all were.
     """
 
     channels: Sequence[np.ndarray]
     grid: Grid
     extend: bool = False
     oversample: int = 1
+    has_data: tuple[np.ndarray, Grid] | None = None
+
+    def covers(self, points: np.ndarray, margin_voxels: float = 0.0) -> np.ndarray:
+        inside = self.grid.contains(points, margin_voxels)
+        if self.has_data is None:
+            return inside
+        shares, grid = self.has_data
+        return inside & (read_points(shares, move_points(grid.world_to_voxel, points), extend=True) > 0.5)
 
     def cut(self, windows: Sequence[Grid], mappings: Sequence[PointMapping]) -> Tensor:
         """Normalised (windows, channels, size, size) images, each seen through its mapping."""
@@ -79,7 +89,7 @@ class WindowMatcher:
             self.encoding = Encoding.join([network.encode_fixed(part) for part in images.split(self.batch)])
         self.lattices = [window.resized((cells, cells, 1)) for window in windows]
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
-        self.in_fixed = fixed.grid.contains(self.points)
+        self.in_fixed = fixed.covers(self.points)
 
     def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, ...]:
         fixed, images = self.encoding.select(chosen), images.to(self.device)
@@ -109,7 +119,7 @@ class WindowMatcher:
         shifts = (steps @ flow.swapaxes(2, 3).reshape(len(chosen), 2, -1)).swapaxes(0, 1)
         points = self.points[:, list(chosen)]
         shifts = np.nan_to_num(shifts.reshape(points.shape))
-        seen = [moving.grid.contains(mapping(points[:, n] + shifts[:, n]), 1) for n, mapping in enumerate(mappings)]
+        seen = [moving.covers(mapping(points[:, n] + shifts[:, n]), 1) for n, mapping in enumerate(mappings)]
         confidence = np.nan_to_num(confidence[:, 0].swapaxes(1, 2)) * (np.array(seen) & self.in_fixed[list(chosen)])
         return Matches(
             points, shifts, confidence.astype(np.float64), WindowScores(*np.nan_to_num(scores).T), roughness(images)

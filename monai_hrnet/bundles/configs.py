@@ -12,7 +12,7 @@ from monai_hrnet.bundles.format_1 import migrate_config
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.metadata import read_metadata, stored_metadata
 from monai_hrnet.choices import FUSION_BUNDLE
-from monai_hrnet.errors import UsageError, reading
+from monai_hrnet.errors import InputError, UsageError, reading
 from monai_hrnet.io.atomic import atomic_folder
 
 _WORKFLOWS = ("inference.yaml", "evaluate.yaml", "train.yaml", "export.yaml")
@@ -57,10 +57,23 @@ def write_configs(texts: dict[str, str], folder: Path, final_folder: Path) -> No
         (folder / "configs" / name).write_text(stamped, encoding="utf-8")
 
 
+def check_bundle_folder(folder: Path) -> None:
+    """A project has a LICENSE and docs of its own, which no `--overwrite` means to give up."""
+    taken = [name for name in ("LICENSE", "docs/README.md") if (folder / name).exists()]
+    try:
+        if taken:
+            stored_metadata(folder)
+    except InputError:
+        raise UsageError(
+            f"{folder / taken[0]} is not a bundle's, and is never replaced; choose another folder."
+        ) from None
+
+
 def copy_bundle(name: str, folder: Path, overwrite: bool = False) -> None:
     source = shipped_bundle(name)
     if folder.resolve() == source.resolve():
         raise UsageError(f"{folder} is the shipped bundle itself.")
+    check_bundle_folder(folder)
     if folder.is_dir() and any(folder.iterdir()) and not overwrite:
         raise UsageError(f"{folder} is not empty; choose another folder, or pass --overwrite.")
     with atomic_folder(folder) as partial:
@@ -78,6 +91,6 @@ def upgrade_bundle(folder: Path) -> bool:
     if is_old and not (folder / _OLD_CONFIGS).exists():
         with atomic_folder(folder / _OLD_CONFIGS) as partial:
             shutil.copytree(folder / "configs", partial, dirs_exist_ok=True)
-    with atomic_folder(folder, last="configs/metadata.json") as partial:
+    with atomic_folder(folder) as partial:
         write_configs(texts, partial, folder)
     return is_old

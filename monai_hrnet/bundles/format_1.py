@@ -24,7 +24,7 @@ _RENAMED = {
 def migrate_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     """Each task gets the verdict that was fitted to that release's weights, which its own started from."""
     verdicts = json.loads(files("monai_hrnet.bundles").joinpath("format_1_verdicts.json").read_bytes())
-    migrated = metadata | {"format_version": 2}
+    migrated: dict[str, Any] = metadata | {"format_version": 2}
     for task, entry in metadata.get("tasks", {}).items():
         nearest = "pet-mri" if entry["content"] == "pet" else task if task in verdicts else "rgb-nir"
         verdict = {kind: judge for kind, judge in verdicts[nearest].items() if kind in entry["limits"]}

@@ -10,6 +10,7 @@ import yaml
 from torch import nn
 
 from monai_hrnet.errors import InputError, UsageError, one_line, reading
+from monai_hrnet.host import own_settings
 from monai_hrnet.io.fingerprint import fingerprint
 from monai_hrnet.networks.cddfuse import CDDFuse
 from monai_hrnet.networks.cddfuse.published import PARTS, from_published
@@ -29,9 +30,10 @@ def read_architecture(bundle_root: Path | str, **changes: Any) -> dict[str, Any]
 def _construct(architecture: dict[str, Any]) -> nn.Module:
     arguments = dict(architecture)
     network = pkgutil.resolve_name(arguments.pop("_target_"))(**arguments)
-    return network.to(torch.float32, memory_format=torch.channels_last)
+    return network.to(memory_format=torch.channels_last)
 
 
+@own_settings()
 def build_network(architecture: dict[str, Any], weights: Path | str | None = None) -> nn.Module:
     """With `weights`, or else untrained. A CDDFuse checkpoint in its authors' layout gives their full-width network."""
     if not weights:
@@ -62,6 +64,7 @@ def pick_device(device: str | torch.device | None) -> torch.device:
     return chosen
 
 
+@own_settings()
 def for_inference(network: nn.Module, device: str | torch.device | None = None) -> nn.Module:
     """A quicker copy on `device`, which can't be trained."""
     network = copy.deepcopy(network).eval().requires_grad_(False)

@@ -12,6 +12,7 @@ from monai_hrnet.version import __version__
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     registering.register,
+    registering.accept,
     registering.apply,
     registering.regions,
     registering.batch,

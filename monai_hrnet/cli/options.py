@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monai_hrnet.choices import BUNDLE_OF_TASK, PLANES, TRANSFORMS
+from monai_hrnet.choices import BUNDLE_OF_TASK, OUTPUT_GRIDS, PLANES, TRANSFORMS
 
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
@@ -33,3 +33,23 @@ Orientation = Annotated[
 Device = Annotated[str | None, typer.Option(help="A torch device. By default cuda if there is one, or else cpu.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result. Inputs are never replaced.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the random draws.")]
+Start = Annotated[Path | None, typer.Option(metavar="FILE", help="A transform to start from: ITK's, an LTA or FSL's.")]
+KeepStart = Annotated[bool, typer.Option("--keep-start", help="Judge the start and use it as it is.")]
+OutputGrid = Annotated[
+    str,
+    typer.Option(
+        metavar="|".join(OUTPUT_GRIDS),
+        help="The MRI's grid, its space at the PET's voxel size, or the PET's own voxels.",
+    ),
+]
+MotionCorrection = Annotated[bool, typer.Option(help="Align a dynamic scan's frames with each other.")]
+Reference = Annotated[
+    list[str] | None, typer.Option(metavar="NAMES|NUMBERS", help="For SUVR, such as Cerebellum-Cortex or 8,47.")
+]
+Names = Annotated[Path | None, typer.Option(metavar="FILE", help="A FreeSurfer colour table, or a BIDS dseg.tsv.")]
+Merge = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=A,B", help="Adds a region that pools others. Repeat it for more.")
+]
+Minutes = Annotated[
+    str | None, typer.Option(metavar="FROM-TO", help="Average a dynamic scan over these minutes after injection.")
+]

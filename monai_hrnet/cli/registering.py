@@ -1,6 +1,7 @@
 """Commands that register, and that use a result."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from monai_hrnet.choices import FUSION_METHODS
 from monai_hrnet.cli import options
-from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT, UsageError
+from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT
 
 if TYPE_CHECKING:
     from monai_hrnet.alignment.quality import Quality
@@ -21,9 +22,11 @@ def say_notes(notes: list[str]) -> None:
         typer.echo(f"note: {note}", err=True)
 
 
-def stop_if_suspect(quality: "Quality") -> None:
-    if not quality.is_good:
-        typer.echo(f"suspect: {' '.join(quality.reasons)}", err=True)
+def stop_if_suspect(quality: "Quality", doubts: Sequence[str] = ()) -> None:
+    if quality.accepted:
+        say_notes([f"The result was suspect, and was accepted on {quality.accepted.date}."])
+    if reasons := [*doubts, *(quality.reasons if quality.is_suspect else ())]:
+        typer.echo(f"suspect: {' '.join(reasons)}", err=True)
         raise typer.Exit(EXIT_SUSPECT)
 
 
@@ -33,6 +36,10 @@ def register(
     output: options.OutputFolder,
     transform: options.TransformKind = None,
     plane: options.Plane = None,
+    start: options.Start = None,
+    keep_start: options.KeepStart = False,
+    output_grid: options.OutputGrid = "mri",
+    motion_correction: options.MotionCorrection = True,
     fuse: Annotated[bool, typer.Option("--fuse", help="Also fuse the aligned pair.")] = False,
     task: options.Task = "pet-mri",
     bundle: options.Bundle = None,
@@ -45,7 +52,9 @@ def register(
     from monai_hrnet.fusion.fuser import Fuser
     from monai_hrnet.results.registration import Registrar
 
-    registrar = Registrar(transform, task, bundle, plane, orientation, device)
+    registrar = Registrar(
+        transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
+    )
     fuser = Fuser(palette=palette, device=device) if fuse else None
     quality = registrar.into_folder(fixed, moving, output, overwrite, fuser).quality
     say_notes(quality.notes)
@@ -82,50 +91,86 @@ def regions(
     result: options.ResultFolder,
     labels: Annotated[Path, typer.Argument(help="A label map in the MRI's space.")],
     output: options.OutputFile,
-    reference: Annotated[list[str] | None, typer.Option(metavar="LABELS", help="For SUVR, such as 8,47.")] = None,
+    reference: options.Reference = None,
+    names: options.Names = None,
+    merge: options.Merge = None,
+    minutes: options.Minutes = None,
     orientation: options.Orientation = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write each label's uptake and coverage, frame by frame, measured on the PET's own grid."""
+    """Write each region's uptake and coverage, frame by frame, measured on the PET's own grid."""
     from monai_hrnet.io.tables import write_table
     from monai_hrnet.results.folder import load_result
-    from monai_hrnet.uptake.regions import COLUMNS, regional_uptake
+    from monai_hrnet.uptake.labels import read_labels
+    from monai_hrnet.uptake.regions import COLUMNS, measure_uptake
+    from monai_hrnet.uptake.selection import RegionSettings
 
-    try:
-        reference_labels = [int(label) for label in ",".join(reference or []).replace(",", " ").split()]
-    except ValueError:
-        raise UsageError(f"--reference takes label numbers such as 8,47, not {','.join(reference or [])!r}.") from None
-    saved = load_result(result)
-    saved.check_output(output, [labels], overwrite)
-    write_table(output, COLUMNS, regional_uptake(saved, labels, reference_labels, orientation))
-    stop_if_suspect(saved.quality)
+    settings, saved = RegionSettings.of(reference, names, merge, minutes), load_result(result)
+    curves, inputs = output.with_name(f"{output.stem}_tacs.tsv"), [labels, *([names] if names else [])]
+    saved.check_outputs([output], inputs, overwrite)
+    uptake = measure_uptake(saved, read_labels(labels, orientation), settings)
+    if uptake.curves:
+        saved.check_outputs([curves], inputs, overwrite)
+        write_table(curves, list(uptake.curves[0]), uptake.curves)
+    write_table(output, COLUMNS, uptake.rows)
+    stop_if_suspect(saved.quality, uptake.doubts)
+
+
+def accept(
+    result: options.ResultFolder, note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is right.")] = ""
+) -> None:
+    """Record that you have looked at a suspect result, and that it is right."""
+    from monai_hrnet.results.accept import accept_result
+    from monai_hrnet.study.summary import refresh_study_of
+
+    if accept_result(result, note).accepted:
+        refresh_study_of(result)
+        typer.echo(f"accepted: {result}")
+    else:
+        typer.echo(f"{result} is good, and needs no accepting")
 
 
 def batch(
     study: Annotated[
-        Path, typer.Argument(metavar="PAIRS.csv|BIDS_DIR", help="A CSV has fixed, moving and perhaps id.")
+        Path,
+        typer.Argument(
+            metavar="PAIRS.csv|BIDS_DIR", help="A CSV has fixed and moving, and perhaps id, labels and start."
+        ),
     ],
     output: options.OutputFolder,
     transform: options.TransformKind = None,
     plane: options.Plane = None,
+    start: options.Start = None,
+    keep_start: options.KeepStart = False,
+    output_grid: options.OutputGrid = "mri",
+    motion_correction: options.MotionCorrection = True,
+    reference: options.Reference = None,
+    names: options.Names = None,
+    merge: options.Merge = None,
+    minutes: options.Minutes = None,
     task: options.Task = "pet-mri",
     bundle: options.Bundle = None,
     orientation: options.Orientation = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Register a whole study. A rerun does only what is missing."""
+    """Register a whole study, and measure its regions. A rerun does only what is missing."""
     from monai_hrnet.processes import is_first_process
     from monai_hrnet.results.registration import Registrar
     from monai_hrnet.study.batch import INDEX, run_batch
+    from monai_hrnet.uptake.selection import RegionSettings
 
-    rows = run_batch(study, output, Registrar(transform, task, bundle, plane, orientation, device), overwrite)
+    registrar = Registrar(
+        transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
+    )
+    rows = run_batch(study, output, registrar, overwrite, RegionSettings.of(reference, names, merge, minutes))
     if not is_first_process():
         return
-    for row in (row for row in rows if row["status"] != "good"):
+    for row in (row for row in rows if row["status"] in ("failed", "suspect")):
         typer.echo(f"{row['status']}: {row['id']}: {row['reason']}", err=True)
     counts = Counter(row["status"] for row in rows)
-    typer.echo(f"{counts['good']} good, {counts['suspect']} suspect, {counts['failed']} failed: see {output / INDEX}")
+    shown = ["good", *["accepted"] * bool(counts["accepted"]), "suspect", "failed"]
+    typer.echo(f"{', '.join(f'{counts[name]} {name}' for name in shown)}: see {output / INDEX}")
     raise typer.Exit(EXIT_FAILED if counts["failed"] else EXIT_SUSPECT if counts["suspect"] else 0)
 
 
@@ -144,9 +189,11 @@ def fuse(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fuse two aligned images, and score the fusion."""
-    from monai_hrnet.fusion.fuser import Fuser
+    from monai_hrnet.fusion.fuser import FUSION_FILES, Fuser
+    from monai_hrnet.results.record import note_written
 
     fusion = Fuser(method, weights, bundle, palette, orientation, device).into_folder(
         fixed, registered, output, overwrite
     )
+    note_written(output, list(FUSION_FILES))
     typer.echo(", ".join(f"{name} {value:.4g}" for name, value in fusion.scores.items()))

@@ -85,7 +85,11 @@ class PairRunner(Evaluator):
     """
 
     def __init__(
-        self, dataset: Sequence[Item], network: nn.Module, inferer: Inferer, postprocessing: Callable[[Item], Any]
+        self,
+        dataset: Sequence[Item],
+        network: nn.Module,
+        inferer: Callable[..., Any],
+        postprocessing: Callable[[Item], Any],
     ) -> None:
         # Items are fetched in the step, so that a file that can't be read is one failure.
         super().__init__("cpu", one_by_one(range(len(dataset))), decollate=False)
@@ -101,7 +105,7 @@ class PairRunner(Evaluator):
         try:
             item = dict(self.dataset[number])
             item["pred"] = pred = self.inferer((item["fixed"], item["moving"]), self.network)
-            self.all_good &= not isinstance(pred, Result) or pred.quality.is_good
+            self.all_good &= not isinstance(pred, Result) or not pred.quality.is_suspect
             return self.finish(item)
         except (InputError, RuntimeError) as error:
             # MONAI wraps whatever a transform raises.

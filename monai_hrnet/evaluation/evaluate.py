@@ -12,8 +12,9 @@ from monai_hrnet.evaluation.moved_volumes import measure_volumes
 from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import mean_scores
 from monai_hrnet.geometry.misalignment import VOLUME_PROTOCOLS
-from monai_hrnet.io.atomic import atomic_folder, check_folder
+from monai_hrnet.io.atomic import atomic_folder
 from monai_hrnet.io.formats import stem
+from monai_hrnet.io.ownership import Ledger, check_folder, checksums
 from monai_hrnet.io.pair_folder import check_pairs, list_pairs
 from monai_hrnet.io.pictures import to_pixels
 from monai_hrnet.io.tables import write_table
@@ -87,7 +88,8 @@ def evaluate_registration(
     protocol = protocol or ("usual" if volumes else "hybrid")
     if volumes and fuser:
         raise UsageError("--fusion is evaluated on pictures, and these pairs are volumes.")
-    with atomic_folder(output, _FILES) as folder:
+    ledger = Ledger.read(output)
+    with atomic_folder(output, ledger.stale(_FILES), last=_FILES[0]) as folder:
         if volumes:
             measured = measure_volumes(
                 data, registrar, check_choice("protocol for volumes", protocol, VOLUME_PROTOCOLS), draws, seed
@@ -107,6 +109,7 @@ def evaluate_registration(
         }
         write_table(folder / "pairs.csv", list(rows[0]), rows)
         write_json(folder / "summary.json", summary)
+        ledger.add(checksums(folder), folder)
     return summary
 
 
@@ -119,7 +122,7 @@ def evaluate_fusion(data: Path | str, output: Path | str, overwrite: bool = Fals
     }
     rows = [{"pair": name, **row} for name, row in scores.items()]
     summary = {"method": fuser.method, "pairs": len(rows), **mean_scores(list(scores.values()))}
-    with atomic_folder(Path(output), _FILES) as folder:
+    with atomic_folder(Path(output), Ledger.read(Path(output)).stale(_FILES), last=_FILES[0]) as folder:
         write_table(folder / "pairs.csv", list(rows[0]), rows)
         write_json(folder / "summary.json", summary)
     return summary

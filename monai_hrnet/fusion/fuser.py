@@ -15,11 +15,13 @@ from monai_hrnet.fusion.colour import colour_fusion
 from monai_hrnet.fusion.methods import fuse_slices
 from monai_hrnet.fusion.scores import mean_scores, score_slices
 from monai_hrnet.geometry.grid import Grid
+from monai_hrnet.host import own_settings
 from monai_hrnet.intensity.normalise import to_grey_levels
 from monai_hrnet.intensity.palettes import apply_palette, invert_palette
 from monai_hrnet.intensity.pictures import activity_levels, grey_levels, is_coloured
-from monai_hrnet.io.atomic import atomic_folder, check_outputs
+from monai_hrnet.io.atomic import atomic_folder
 from monai_hrnet.io.image import Image, finite
+from monai_hrnet.io.ownership import check_outputs
 from monai_hrnet.io.palettes import read_palette
 from monai_hrnet.io.pictures import from_pixels
 from monai_hrnet.io.read import paths_among, read_image
@@ -125,7 +127,7 @@ class Fusion:
         check_outputs(
             [Path(folder) / name for name in FUSION_FILES], paths_among(self.fixed, self.registered), overwrite
         )
-        with atomic_folder(Path(folder), FUSION_FILES) as partial:
+        with atomic_folder(Path(folder), last=FUSION_FILES[0]) as partial:
             self.write(partial)
 
 
@@ -144,6 +146,7 @@ class Fuser:
         if check_choice("fusion method", self.method, FUSION_METHODS) != "cddfuse" and self.weights:
             raise UsageError(f"The method {self.method} takes no weights.")
 
+    @own_settings()
     def __call__(self, fixed_source: Any, registered_source: Any, network: CDDFuse | None = None) -> Fusion:
         """A `network` that is given takes the place of the bundle's."""
         palette = read_palette(self.palette) if self.palette else None
@@ -195,6 +198,7 @@ def fuse(
     return to_metatensor(Fuser(method, weights, bundle, device=device)(fixed, registered).image)
 
 
+@own_settings()
 def fusion_scores(fused: Any, first: Any, second: Any) -> dict[str, float]:
     """EN, SD, SF, MI, SCD, VIF, Qabf, SSIM and SSIM_255.
 

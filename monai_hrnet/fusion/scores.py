@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
-from numba import njit
 
+from monai_hrnet.compiled import kernel
 from monai_hrnet.errors import InputError
 from monai_hrnet.fusion.edges import qabf
 from monai_hrnet.intensity.information import entropy, joint_information
@@ -13,7 +13,7 @@ from monai_hrnet.intensity.information import entropy, joint_information
 SCORE_NAMES = ("EN", "SD", "SF", "MI", "SCD", "VIF", "Qabf", "SSIM", "SSIM_255")
 SMALLEST_SIDE = 41  # VIF's fourth scale needs this
 _EPSILON = 1e-10
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 
 
 @_kernel

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
+from monai_hrnet.compiled import kernel
+from monai_hrnet.geometry.grid import Grid
 from monai_hrnet.geometry.resample import is_reversed
 
 FWHM_PER_SIGMA = 2.3548
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _blur(volume: np.ndarray, first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
     """All three passes for one plane at a time, so that they run in cache."""
     planes, rows, columns = volume.shape
@@ -60,6 +62,12 @@ def shrink(volume: np.ndarray, factors: int | Sequence[int] | np.ndarray = 2) ->
         for part in parts[1:]:
             volume = np.add(volume, part, dtype=np.float32)
     return np.divide(volume, np.float32(np.prod(factors)), dtype=np.float32)
+
+
+def shrink_to(values: np.ndarray, grid: Grid, voxel_mm: float) -> tuple[np.ndarray, Grid]:
+    """By whole factors, to voxels of at most `voxel_mm`."""
+    factors = np.clip((voxel_mm / grid.spacing_mm).astype(int), 1, np.maximum(np.array(grid.shape) // 2, 1))
+    return (shrink(values, factors), grid.shrunk(factors)) if factors.max() > 1 else (values, grid)
 
 
 def weighted_blur(sums: np.ndarray, weights: np.ndarray, sigma: float | np.ndarray, doubt: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A registration's result as geometry: a map from the fixed image's points to the moving image's."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from monai_hrnet.geometry.resample import read_grid, read_points
 _INVERSE_TOLERANCE_MM = 1e-3
 _INVERSE_STEPS = 50
 _POINTS_AT_ONCE = 2**20
+_FIELD_VOXELS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +28,10 @@ class Field:
         return np.stack([read_points(part, indices, extend=True) for part in self.vectors])
 
     def on(self, grid: Grid, turn: np.ndarray) -> np.ndarray:
-        """The vectors at each voxel of `grid`, multiplied by the 3×3 `turn`, as (3, *shape)."""
+        """The vectors at each voxel of `grid`, multiplied by the (n, 3) `turn`, as (n, *shape)."""
         vectors = np.tensordot(turn.astype(np.float32), self.vectors, 1)
         matrix = self.grid.world_to_voxel @ grid.voxel_to_world
-        result = np.zeros((3, *grid.shape[::-1]), np.float32).transpose(0, 3, 2, 1)
+        result = np.zeros((len(turn), *grid.shape[::-1]), np.float32).transpose(0, 3, 2, 1)
         for part, values in zip(result, vectors, strict=True):
             if values.any():
                 part[...] = read_grid(np.asfortranarray(values), matrix, grid.shape, extend=True)[0]
@@ -69,16 +71,35 @@ class PointMapping:
         matrix = np.linalg.inv(self.matrix)
         if self.residual is None:
             return PointMapping(matrix)
-        points = moving_grid.points()
+        # The field is smooth, so a large grid needs it only at some of its voxels.
+        thinning = max(1.0, (np.prod(moving_grid.shape) / _FIELD_VOXELS * 4) ** (1 / moving_grid.dimensions))
+        grid = moving_grid.resized(tuple(int(np.ceil(size / thinning)) for size in moving_grid.shape))
+        points = grid.points()
         return PointMapping(
-            matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), moving_grid)
+            matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), grid)
         )
 
-    def displacement(self, grid: Grid) -> np.ndarray:
-        """mapping(x) − x at each voxel, as float32 (3, *shape)."""
-        vectors = np.zeros((3, *grid.shape), np.float32) if self.residual is None else self.residual.on(grid, np.eye(3))
+    def followed_by(self, motions: Sequence[np.ndarray]) -> list["PointMapping"]:
+        """This mapping and then each 4×4 motion. Motions that are the same share one, and no motion is this one."""
+        known, mappings = [(np.eye(4), self)], []
+        for motion in motions:
+            mapping = next((one for other, one in known if np.allclose(motion, other, rtol=0, atol=1e-7)), None)
+            if mapping is None:
+                field = self.residual and replace(
+                    self.residual, vectors=np.tensordot(motion[:3, :3].astype(np.float32), self.residual.vectors, 1)
+                )
+                known.append((motion, mapping := PointMapping(motion @ self.matrix, field)))
+            mappings.append(mapping)
+        return mappings
+
+    def displacement(self, grid: Grid, axes: Sequence[int] = (0, 1, 2)) -> np.ndarray:
+        """mapping(x) − x along `axes` at each voxel, as float32 (axes, *shape)."""
+        picked = np.eye(3)[list(axes)]
+        vectors = (
+            np.zeros((len(axes), *grid.shape), np.float32) if self.residual is None else self.residual.on(grid, picked)
+        )
         i, j, k = np.ogrid[tuple(slice(size) for size in grid.shape)]
-        for part, row in zip(vectors, (self.matrix - np.eye(4)) @ grid.voxel_to_world, strict=False):
+        for part, row in zip(vectors, picked @ ((self.matrix - np.eye(4)) @ grid.voxel_to_world)[:3], strict=True):
             part += (row[0] * i + row[1] * j + row[3]).astype(np.float32)
             part += (row[2] * k).astype(np.float32)
         return vectors
@@ -104,11 +125,29 @@ class Resampler:
     """Reads volumes on `source` at the mapped voxels of `target`. One serves any number of frames."""
 
     def __init__(self, mapping: PointMapping, source: Grid, target: Grid) -> None:
-        self.matrix, self.shape = source.world_to_voxel @ mapping.matrix @ target.voxel_to_world, target.shape
-        self.offsets = None if mapping.residual is None else mapping.residual.on(target, source.world_to_voxel[:3, :3])
+        self.mapping, self.source, self.target = mapping, source, target
+        # A field on a large grid is three times the size of the image, so it is made a slab at a time.
+        self.slabs = target.slabs(_FIELD_VOXELS) if mapping.residual else [target]
+        self.offsets = self._offsets(target) if len(self.slabs) == 1 else None
+
+    def _offsets(self, slab: Grid) -> np.ndarray | None:
+        return self.mapping.residual.on(slab, self.source.world_to_voxel[:3, :3]) if self.mapping.residual else None
 
     def __call__(
-        self, volume: np.ndarray, nearest: bool = False, extend: bool = False
+        self, volume: np.ndarray, nearest: bool = False, extend: bool = False, has_data: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values, and where the volume has any."""
-        return read_grid(volume, self.matrix, self.shape, self.offsets, nearest, extend)
+
+        def read(slab: Grid, offsets: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+            matrix = self.source.world_to_voxel @ self.mapping.matrix @ slab.voxel_to_world
+            return read_grid(volume, matrix, slab.shape, offsets, nearest, extend, has_data)
+
+        if len(self.slabs) == 1:
+            return read(self.target, self.offsets)
+        values = np.empty(self.target.shape, volume.dtype if nearest else np.float32, order="F")
+        inside, first = np.empty(self.target.shape, bool, order="F"), 0
+        for slab in self.slabs:
+            part = np.s_[..., first : first + slab.shape[2]]
+            values[part], inside[part] = read(slab, self._offsets(slab))
+            first += slab.shape[2]
+        return values, inside

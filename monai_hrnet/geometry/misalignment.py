@@ -43,7 +43,9 @@ class Misalignment:
 
 @lru_cache(maxsize=16)
 def _cubic_weights(knots: int, size: int) -> Tensor:
-    return functional.interpolate(torch.eye(knots)[None, None], (knots, size), mode="bicubic", align_corners=True)[0, 0]
+    return functional.interpolate(
+        torch.eye(knots, dtype=torch.float32)[None, None], (knots, size), mode="bicubic", align_corners=True
+    )[0, 0]
 
 
 def cubic_noise(random: np.random.RandomState, channels: int, knots: int, shape: Sequence[int]) -> Tensor:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from monai_hrnet.compiled import kernel
 from monai_hrnet.threads import run_split
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = kernel(error_model="numpy")
 
 
 @njit(inline="always")
@@ -54,6 +55,7 @@ def _read_grid(
     volume: np.ndarray,
     matrix: np.ndarray,
     offsets: tuple[np.ndarray, ...] | None,
+    has_data: np.ndarray | None,
     nearest: bool,
     extend: bool,
     values: np.ndarray,
@@ -68,6 +70,8 @@ def _read_grid(
                 if offsets is not None:
                     x, y, z = x + offsets[0][i, j, k], y + offsets[1][i, j, k], z + offsets[2][i, j, k]
                 if extend or _inside(volume.shape, x, y, z):
+                    if has_data is not None and not has_data[int(x + 0.5), int(y + 0.5), int(z + 0.5)]:
+                        continue
                     inside[i, j, k] = True
                     if nearest:
                         values[i, j, k] = volume[int(x + 0.5), int(y + 0.5), int(z + 0.5)]
@@ -99,19 +103,25 @@ def read_grid(
     offsets: np.ndarray | None = None,
     nearest: bool = False,
     extend: bool = False,
+    has_data: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The volume on a grid of `shape`, and where it has data.
 
     Output voxel v reads input voxel `matrix` @ v + `offsets`[:, v]. Linear interpolation gives float32.
+    Where the nearest voxel is not in `has_data`, which doesn't go with `extend`, there is nothing to read.
     """
     # The output is filled in NIfTI's order, last axis outermost, so that it is written without a copy.
     matrix, order = matrix[:, [2, 1, 0, 3]], (0, 1, 2)
     if is_reversed(volume):
         volume, matrix, order = volume.T, matrix[[2, 1, 0, 3]], (2, 1, 0)
+        has_data = None if has_data is None else has_data.T
+    has_data = None if has_data is None else np.ascontiguousarray(has_data)
     parts = None if offsets is None else tuple(np.ascontiguousarray(offsets[axis].T, np.float32) for axis in order)
     # float64 holds every label exactly, and keeps the compiled variants few.
     source = np.ascontiguousarray(volume, np.float64 if nearest and volume.dtype.itemsize > 2 else np.float32)
     values, inside = np.zeros(shape[::-1], source.dtype), np.zeros(shape[::-1], bool)
     matrix = np.ascontiguousarray(matrix, np.float64)
-    run_split(_read_grid, len(values), 8 * values.size, source, matrix, parts, nearest, extend, values, inside)
+    run_split(
+        _read_grid, len(values), 8 * values.size, source, matrix, parts, has_data, nearest, extend, values, inside
+    )
     return (values.astype(volume.dtype, copy=False) if nearest else values).T, inside.T

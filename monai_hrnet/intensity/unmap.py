@@ -6,13 +6,14 @@ the background: the potential then rises along the curve. Arc length along it gi
 """
 
 import numpy as np
-from numba import njit
+
+from monai_hrnet.compiled import kernel
 
 _BITS = 4
 _CURVE_POINTS = 24
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _colour_graph(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each pixel's node, and the nodes' pixel counts, mean colours and contacts."""
     height, width, _ = rgb.shape
@@ -40,7 +41,7 @@ def _colour_graph(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, 
     return nodes, sums[:count, 3].copy(), sums[:count, :3] / sums[:count, 3:], contacts + contacts.T
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _levels(rgb: np.ndarray, nodes: np.ndarray, offsets: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     levels = np.empty(nodes.shape, np.float32)
     for i in range(nodes.shape[0]):

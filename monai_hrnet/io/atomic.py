@@ -1,72 +1,97 @@
 """Writes that happen whole or not at all."""
 
+import glob
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from monai_hrnet.errors import UsageError
 
-PARTIAL_PREFIX = ".partial-"
+_PARTIAL, _LOCK = ".partial-", ".lock"
 
 
-def _partial_name(name: str = "") -> str:
-    return f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}-{name}"
+def _remove(partial: Path) -> None:
+    if partial.is_dir():
+        shutil.rmtree(partial, ignore_errors=True)
+    else:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(lock: Path) -> Iterator[None]:
+    with FileLock(lock, timeout=0):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+
+
+def clear_leftovers(target: Path) -> None:
+    """Of runs that were killed while they wrote `target`. The lock of one that is still writing is held."""
+    found = [*target.parent.glob(f"{_PARTIAL}????????-{glob.escape(target.name)}"), *target.glob(f"{_PARTIAL}*")]
+    for partial in {path.with_name(path.name.removesuffix(_LOCK)) for path in found}:
+        with suppress(Timeout, OSError), _locked(partial.with_name(partial.name + _LOCK)):
+            _remove(partial)
+
+
+@contextmanager
+def _partial(folder: Path, name: str) -> Iterator[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f"{_PARTIAL}{uuid.uuid4().hex[:8]}-{name}"
+    with _locked(partial.with_name(partial.name + _LOCK)):
+        try:
+            yield partial
+        finally:
+            _remove(partial)
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a hidden path with the same ending, which becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(_partial_name(path.name))
-    try:
+    clear_leftovers(path)
+    with _partial(path.parent, path.name) as partial:
         yield partial
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager
-def atomic_folder(folder: Path, owned: Sequence[str] = (), last: str = "") -> Iterator[Path]:
+def atomic_folder(folder: Path, stale: Iterable[Path] = (), last: str = "") -> Iterator[Path]:
     """Yields a hidden folder whose files move to `folder` if the block succeeds.
 
-    An existing folder keeps its other files, but loses all that are named in `owned`. The first of those marks a
-    whole result: it is the first to go and the last to arrive. Where nothing is owned, `last` arrives last.
+    An existing folder keeps its other files, but for the `stale` ones. `last` marks a whole result, and so it is the
+    first to go and the last to arrive.
     """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder.")
-    partial = folder / _partial_name() if folder.exists() else folder.with_name(_partial_name(folder.name))
-    partial.mkdir(parents=True)
-    try:
+    clear_leftovers(folder)
+    with _partial(*((folder, "") if folder.exists() else (folder.parent, folder.name))) as partial:
+        partial.mkdir()
         yield partial
         if not folder.exists():
             partial.rename(folder)
             return
-        for name in owned:
-            (folder / name).unlink(missing_ok=True)
+        for path in [*([folder / last] if last else []), *stale]:
+            path.unlink(missing_ok=True)
         files = [path.relative_to(partial) for path in partial.rglob("*") if path.is_file()]
-        for file in sorted(files, key=lambda file: file.as_posix() in (*owned[:1], last)):
+        for file in sorted(files, key=lambda file: file.as_posix() == last):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (partial / file).replace(folder / file)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Refuses to replace an input, or without `overwrite` any file."""
-    for output in (path for path in outputs if path.exists()):
-        if any(source.exists() and output.samefile(source) for source in inputs):
-            raise UsageError(f"{output} is an input, and inputs are never overwritten; choose another output.")
-        if not overwrite:
-            raise UsageError(f"{output} is there from an earlier run; choose another output, or pass --overwrite.")
-
-
-def check_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path], overwrite: bool) -> None:
-    """As `check_outputs`, and a folder that holds an input counts as taken too."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file, not a folder.")
-    check_outputs([folder / name for name in names], inputs, overwrite)
-    for source in inputs:
-        if not overwrite and folder.resolve() in (source.resolve(), source.absolute().parent.resolve()):
-            raise UsageError(f"{folder} holds the input {source}; choose another folder, or pass --overwrite.")
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Refuses a second run into `folder` while this one lasts."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = folder / f".running{_LOCK}"
+    try:
+        with _locked(lock):
+            yield
+    except Timeout as error:
+        if Path(error.lock_file).name != lock.name:
+            raise
+        raise UsageError(f"Another run is writing to {folder}; wait for it, or choose another folder.") from None

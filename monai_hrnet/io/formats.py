@@ -6,13 +6,36 @@ from pathlib import Path
 
 from monai_hrnet.errors import InputError
 
-NIBABEL_ENDINGS = (".nii.gz", ".nii", ".hdr.gz", ".img.gz", ".hdr", ".img", ".mgz", ".mgh")
+NIBABEL_ENDINGS = (
+    ".nii.gz",
+    ".nii",
+    ".hdr.gz",
+    ".img.gz",
+    ".hdr",
+    ".img",
+    ".mgz",
+    ".mgh.gz",
+    ".mgh",
+    ".mnc.gz",
+    ".mnc",
+)
 ITK_ENDINGS = (".nrrd", ".nhdr", ".mha", ".mhd")
 PICTURE_ENDINGS = (".png", ".tiff", ".tif", ".jpeg", ".jpg", ".bmp")
+
+# No library says reliably how these lie in the scanner, and a mirrored brain would register without a sign.
+CONVERTERS = {
+    "ECAT": "ecat2nii (PET2BIDS) or dcm2niix",
+    "PAR/REC": "dcm2niix",
+    "Interfile": "medcon (XMedCon) or the scanner's own DICOM export",
+}
 
 MAX_FRAME_VOXELS = 2**29  # 812³; a total-body PET has a third of that
 MAX_FRAMES = 1000
 MAX_PICTURE_PIXELS = 2**27
+
+
+def needs_converting(name: object, kind: str) -> InputError:
+    return InputError(f"{name}: this is {kind}, which is not read here; convert it to NIfTI with {CONVERTERS[kind]}.")
 
 
 def ending(path: Path) -> str:

@@ -12,6 +12,7 @@ from monai_hrnet.io.formats import check_size, ending
 from monai_hrnet.io.image import Image
 
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
+_NO_DATA_TAG = 42113  # GDAL's
 _PILLOW_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "I", "F")
 
 
@@ -46,12 +47,13 @@ def _read_tiff(path: Path) -> Image:
         if len(series.pages) > 1:
             raise InputError(f"{path}: a TIFF stack has no geometry; save the volume as NIfTI.")
         geo_tags = [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in page.tags if tag.code in _GEO_TAGS]
+        no_data = float(page.tags[_NO_DATA_TAG].value) if _NO_DATA_TAG in page.tags else None
         if page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB) and page.bitspersample >= 8:
             pixels = page.asarray()
             pixels = np.moveaxis(pixels, 0, -1) if page.axes.startswith("S") else pixels
         else:
             pixels = _through_pillow(path)
-    return from_pixels(pixels, str(path), is_tiff=True, geo_tags=geo_tags)
+    return from_pixels(pixels, str(path), is_tiff=True, geo_tags=geo_tags, no_data=no_data)
 
 
 def read_picture(path: Path) -> Image:
@@ -79,6 +81,12 @@ def write_picture(path: Path, image: Image) -> None:
         import tifffile
 
         photometric = "rgb" if image.frame_count in (3, 4) else "minisblack"
+        no_data = [] if image.no_data is None else [(_NO_DATA_TAG, "s", 0, f"{image.no_data:.17g}", True)]
         tifffile.imwrite(
-            path, pixels, photometric=photometric, planarconfig="contig", extratags=image.geo_tags, metadata=None
+            path,
+            pixels,
+            photometric=photometric,
+            planarconfig="contig",
+            extratags=[*image.geo_tags, *no_data],
+            metadata=None,
         )

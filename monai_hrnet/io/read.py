@@ -1,13 +1,18 @@
 """The one way in for images."""
 
+import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
+import numpy as np
 
 from monai_hrnet.errors import InputError, UsageError, reading
-from monai_hrnet.io.formats import ITK_ENDINGS, NIBABEL_ENDINGS, PICTURE_ENDINGS, ending
+from monai_hrnet.host import own_settings
+from monai_hrnet.io.fingerprint import with_companions
+from monai_hrnet.io.formats import ITK_ENDINGS, NIBABEL_ENDINGS, PICTURE_ENDINGS, ending, needs_converting
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.nifti import from_nibabel
 from monai_hrnet.io.pictures import read_picture
@@ -29,27 +34,70 @@ def paths_among(*sources: Any) -> tuple[Path, ...]:
     return tuple(Path(name) for name in names if isinstance(name, str | os.PathLike))
 
 
+_MAGIC = {b"MATRIX7": "ECAT", b"!INTERFILE": "Interfile", b"# === DATA DESCRIPTION FILE": "PAR/REC"}
+
+
+def _refuse_unconverted(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(64).lstrip().upper()
+    kinds = [kind for magic, kind in _MAGIC.items() if start.startswith(magic)]
+    if kinds or path.suffix.lower() in (".par", ".rec"):
+        raise needs_converting(path, kinds[0] if kinds else "PAR/REC")
+
+
+def _load_nibabel(path: Path) -> Any:
+    def silent(_record: logging.LogRecord) -> bool:
+        return False
+
+    # It logs each fault of a header that it mends. Its own way to stop that leaves its logger without handlers.
+    nib.imageglobals.logger.addFilter(silent)
+    try:
+        if ending(path) == ".mgh.gz":
+            return nib.MGHImage.from_file_map({"image": nib.FileHolder(str(path))})
+        return nib.load(path)
+    finally:
+        nib.imageglobals.logger.removeFilter(silent)
+
+
+def _guard_against_change(image: Image) -> None:
+    """Frames are read again when they are needed, and by then the file must still be the one that was aligned."""
+    read_frames = image.read_frames
+
+    def stamps() -> list[tuple[int, int]]:
+        files = [file for path in image.files for file in with_companions(path) if file.suffix.lower() != ".json"]
+        return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+    def unchanged_frames() -> Iterator[np.ndarray]:
+        if stamps() != first:
+            raise InputError(f"{image.name} has changed since it was read; register it again.")
+        return read_frames()
+
+    first, image.read_frames = stamps(), unchanged_frames
+
+
 def _read_file(path: Path, orientation: str | None) -> Image:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
     if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty.")
+    if path.is_file():
+        _refuse_unconverted(path)
     kind = "" if path.is_dir() else ending(path)
     if kind in PICTURE_ENDINGS:
         return read_picture(path)
     # SimpleITK and pydicom are slow to import, and most runs need neither.
     if kind in NIBABEL_ENDINGS:
-        with nib.imageglobals.LoggingOutputSuppressor():
-            image = from_nibabel(nib.load(path), str(path), orientation)
+        image = from_nibabel(_load_nibabel(path), str(path), orientation)
     elif kind in ITK_ENDINGS:
         from monai_hrnet.io.itk import read_itk
 
         image = read_itk(path, orientation)
     else:
-        from monai_hrnet.io.dicom import is_dicom, read_dicom
+        from monai_hrnet.io.dicom import read_dicom
+        from monai_hrnet.io.dicom_files import looks_like_dicom
 
-        if path.is_file() and not is_dicom(path):
-            raise InputError(f"{path}: not NIfTI, Analyze, MGZ, NRRD, MHA, DICOM, PNG, TIFF or JPEG.")
+        if path.is_file() and not looks_like_dicom(path):
+            raise InputError(f"{path}: not NIfTI, Analyze, MGZ, MINC, NRRD, MHA, DICOM, PNG, TIFF or JPEG.")
         return read_dicom(path)
     image.sidecar = read_sidecar(path, image.frame_count)
     return image
@@ -70,7 +118,7 @@ def _read_source(source: Any, orientation: str | None, role: str) -> Image:
     if hasattr(source, "GetDirection") and hasattr(source, "GetPixelID"):
         from monai_hrnet.io.itk import from_simpleitk
 
-        return from_simpleitk(source, name)
+        return from_simpleitk(source, name, orientation)
     raise UsageError(
         f"{name} is a {type(source).__name__}; give a path, a MetaTensor, or a nibabel or SimpleITK image."
     )
@@ -85,6 +133,9 @@ def read_image(source: Any, orientation: str | None = None, role: str = "image")
         orientation_axes(orientation)
     if isinstance(source, Image):
         return source
-    image = _read_source(source, orientation, role)
+    with own_settings():
+        image = _read_source(source, orientation, role)
     image.files = paths_among(source)
+    if image.frame_count > 1 and not image.is_picture and not hasattr(source, "as_tensor"):
+        _guard_against_change(image)
     return image

@@ -4,19 +4,25 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from monai_hrnet.errors import InputError, reading
+from monai_hrnet.errors import reading
 from monai_hrnet.io.formats import stem
+from monai_hrnet.io.timing import PetTiming
 
 # Only these are carried over: a sidecar may also hold names, dates and an institution.
-_FRAME_FIELDS = ("FrameTimesStart", "FrameDuration", "FrameReferenceTime", "DecayCorrectionFactor")
 _CARRIED = (
-    *_FRAME_FIELDS, "TimeZero", "ScanStart", "InjectionStart", "InjectionEnd", "Units",
+    "FrameTimesStart", "FrameDuration", "FrameReferenceTime", "DecayCorrectionFactor",
+    "TimeZero", "ScanStart", "InjectionStart", "InjectionEnd", "Units",
     "TracerName", "TracerRadionuclide", "RadionuclideHalfLife", "ModeOfAdministration",
+    "TracerMolecularWeight", "TracerMolecularWeightUnits", "Purity",
     "InjectedRadioactivity", "InjectedRadioactivityUnits", "InjectedMass", "InjectedMassUnits",
+    "InjectedMassPerWeight", "InjectedMassPerWeightUnits", "InjectedVolume",
+    "InfusionRadioactivity", "InfusionStart", "InfusionSpeed", "InfusionSpeedUnits",
     "SpecificRadioactivity", "SpecificRadioactivityUnits", "MolarActivity", "MolarActivityUnits",
-    "ImageDecayCorrected", "ImageDecayCorrectionTime",
+    "ImageDecayCorrected", "ImageDecayCorrectionTime", "BodyWeight", "BodyWeightUnits", "BodyPart",
+    "Manufacturer", "ManufacturersModelName", "AcquisitionMode", "AttenuationCorrection", "DoseCalibrationFactor",
+    "ReconMethodName", "ReconMethodParameterLabels", "ReconMethodParameterUnits", "ReconMethodParameterValues",
+    "ReconMethodImplementationVersion", "ReconFilterType", "ReconFilterSize",
+    "ScaleFactor", "ScatterFraction", "PromptRate", "RandomRate", "SinglesRate",
 )  # fmt: skip
 
 
@@ -25,7 +31,7 @@ def sidecar_path(image_path: Path) -> Path:
     return shouted if shouted.exists() else shouted.with_suffix(".json")
 
 
-def _inherited(image_path: Path) -> list[Path]:
+def inherited_sidecars(image_path: Path) -> list[Path]:
     """In a BIDS data set, the sidecars that apply to an image from above, the most general first."""
     folders = list(image_path.absolute().parents)[:4]
     depth = next((i for i, folder in enumerate(folders) if (folder / "dataset_description.json").exists()), -1)
@@ -40,23 +46,16 @@ def _inherited(image_path: Path) -> list[Path]:
 
 def read_sidecar(image_path: Path, frame_count: int) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for path in (*_inherited(image_path), sidecar_path(image_path)):
-        if path.is_file():
-            with reading(path):
-                fields |= {
-                    key: value
-                    for key, value in json.loads(path.read_bytes(), parse_constant=str).items()
-                    if key in _CARRIED
-                }
-    path = sidecar_path(image_path)
-    for key in fields.keys() & {"FrameTimesStart", "FrameDuration"}:
-        try:
-            values = np.array(fields[key], float).ravel()
-        except (TypeError, ValueError):
-            values = np.array([np.nan])
-        if not np.isfinite(values).all() or (key == "FrameDuration" and ((values < 0).any() or not values.any())):
-            raise InputError(f"{path}: {key} must be a list of seconds, not {fields[key]!r}.")
-        if len(values) != frame_count:
-            raise InputError(f"{path}: {key} lists {len(values)} frames, but {image_path.name} has {frame_count}.")
-        fields[key] = values.tolist()
-    return fields
+    paths = [path for path in (*inherited_sidecars(image_path), sidecar_path(image_path)) if path.is_file()]
+    for path in paths:
+        with reading(path):
+            content = json.loads(path.read_bytes(), parse_constant=str)
+            fields |= {key: value for key, value in content.items() if key in _CARRIED}
+    return fields | PetTiming.from_bids(fields, frame_count, str(paths[-1])).to_bids() if paths else {}
+
+
+def holds_only_carried_fields(path: Path) -> bool:
+    try:
+        return set(json.loads(path.read_bytes())) <= set(_CARRIED)
+    except (OSError, ValueError, TypeError):
+        return False

@@ -7,6 +7,7 @@ import torch
 
 from monai_hrnet.errors import InputError
 from monai_hrnet.geometry.grid import picture_grid
+from monai_hrnet.host import own_settings
 from monai_hrnet.io.formats import check_size
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.space import FLIP, checked_grid, stated_orientation
@@ -49,9 +50,15 @@ def from_metatensor(tensor: Any, name: str, orientation: str | None) -> Image:
 
 
 def to_metatensor(image: Image) -> "MetaTensor":
-    from monai.data import MetaTensor
+    with own_settings():
+        from monai.data import MetaTensor
 
-    values = np.stack([frame.T for frame in image.frames()]) if image.frame_count > 1 else next(image.frames()).T[None]
+    frames = image.frames()
+    values = next(frames).T[None]
+    if image.frame_count > 1:
+        values = np.resize(values, (image.frame_count, *values.shape[1:]))
+        for place, frame in zip(values[1:], frames, strict=True):
+            place[...] = frame.T
     tensor = torch.from_numpy(values.astype(np.int32) if values.dtype == np.uint16 else values).permute(0, 3, 2, 1)
     affine = (
         np.eye(4)

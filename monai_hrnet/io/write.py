@@ -39,7 +39,9 @@ def write_image(path: Path, image: Image) -> None:
         if kind in _PICTURE_OUTPUTS:
             write_picture(partial, image)
         elif kind.startswith(".nii"):
-            write_nifti(partial, image.grid, image.frames(), image.frame_count)
+            write_nifti(
+                partial, image.grid, image.frames(), image.frame_count, False, image.form_code, image.time_step_s
+            )
         elif kind == ".mgz":
             values = np.stack(list(image.frames()), -1)
             values = values.astype(np.float32 if values.dtype.kind == "f" else np.int32)

@@ -5,13 +5,17 @@ from typing import Any
 
 import jinja2
 
+from monai_hrnet.report.views import as_jpeg, as_outline_png, data_url
+
 
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("monai_hrnet.report")
-    return jinja2.Environment(
+    templates = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    templates.filters.update(jpeg=as_jpeg, outline_png=as_outline_png, data_url=data_url)
+    return templates
 
 
 def render(template: str, **values: Any) -> str:

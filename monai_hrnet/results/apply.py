@@ -3,30 +3,20 @@
 from pathlib import Path
 
 from monai_hrnet.errors import UsageError
+from monai_hrnet.io.formats import PICTURE_ENDINGS, ending
+from monai_hrnet.io.points import POINT_ENDINGS, read_points
 from monai_hrnet.io.read import read_image
-from monai_hrnet.io.sidecar import sidecar_path
-from monai_hrnet.io.tables import read_table, write_table
+from monai_hrnet.io.sidecar import holds_only_carried_fields, sidecar_path
 from monai_hrnet.io.write import write_image
 from monai_hrnet.results.folder import SavedResult
-from monai_hrnet.results.spaces import SpaceMapping
-
-_POINT_ENDINGS = (".csv", ".tsv", ".txt")
 
 
-def _apply_to_table(transform: SpaceMapping, source: Path, output: Path, inverse: bool) -> None:
-    """Moves the columns x, y and (for volumes) z, and keeps the others."""
-    if output.suffix.lower() != ".csv":
-        raise UsageError(f"{output}: points are written as .csv.")
-    start, end = (transform.fixed, transform.moving) if inverse else (transform.moving, transform.fixed)
-    columns = ("x", "y") if start.is_picture else ("x", "y", "z")
-    table = read_table(source, columns)
-    moved = transform.apply_to_points(table.numbers(columns), inverse)
-    header = table.header + ["z"] * (not end.is_picture and "z" not in map(str.lower, table.header))
-    rows = (
-        row | dict(zip("xyz", point.round(5).tolist(), strict=False))
-        for row, point in zip(table.rows, moved, strict=True)
-    )
-    write_table(output, header, ({name: row[name.lower()] for name in header} for row in rows))
+def _apply_to_points(saved: SavedResult, source: Path, output: Path, inverse: bool) -> None:
+    wanted = ".fcsv" if source.suffix.lower() == ".fcsv" else ".csv"
+    if output.suffix.lower() not in (wanted, ".csv"):
+        raise UsageError(f"{output}: these points are written as {wanted}.")
+    table = read_points(source, "xy" if (saved.fixed if inverse else saved.moving).is_picture else "xyz")
+    table.write(output, saved.apply_to_points(table.points, inverse))
 
 
 def apply_to_file(
@@ -39,18 +29,19 @@ def apply_to_file(
     overwrite: bool,
 ) -> list[str]:
     """Returns what the user should know."""
-    saved.check_output(output, [source], overwrite)
-    if source.suffix.lower() in _POINT_ENDINGS:
-        _apply_to_table(saved, source, output, inverse)
+    saved.check_outputs([output], [source], overwrite)
+    if source.suffix.lower() in POINT_ENDINGS:
+        _apply_to_points(saved, source, output, inverse)
         return []
-    image = read_image(source, orientation)
-    if image.sidecar:
-        saved.check_output(sidecar_path(output), [sidecar_path(source)], overwrite)
-    transform = saved.inverse() if inverse else saved
+    image, sidecar = read_image(source, orientation), sidecar_path(output)
+    # A sidecar like the ones that we write describes the image that is being replaced, and must go with it.
+    is_stale = ending(output) not in PICTURE_ENDINGS and output.exists() and holds_only_carried_fields(sidecar)
+    if image.sidecar or is_stale:
+        saved.check_outputs([sidecar], [source], overwrite)
     notes = list(image.notes)
-    if labels is None and (labels := image.is_labels):
-        notes.append(f"{source} looks like a label map, so its integers were kept; --no-labels interpolates instead.")
-    if image.is_volume and image.grid.matches(transform.fixed.grid) and not image.grid.matches(transform.moving.grid):
-        notes.append(f"{source} was on the output's grid already; check the direction, which --inverse sets.")
-    write_image(output, transform.resample(image, labels))
+    if labels is None and image.is_labels:
+        notes.append(f"{source} looks like a label map, so its values were kept; --no-labels interpolates instead.")
+    write_image(output, (saved.inverse() if inverse else saved).carry(image, labels))
+    if is_stale and not image.sidecar:
+        sidecar.unlink()
     return notes

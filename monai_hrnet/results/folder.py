@@ -1,110 +1,93 @@
-"""The result folder: its files, its format version, and opening it again."""
+"""The result folder: its files, and opening it again."""
 
-import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from monai_hrnet.alignment.quality import Quality
+from monai_hrnet.alignment import Quality
 from monai_hrnet.errors import InputError, UsageError, reading
 from monai_hrnet.fusion.fuser import FUSION_FILES
-from monai_hrnet.geometry.grid import Grid
 from monai_hrnet.geometry.mapping import PointMapping
-from monai_hrnet.io.atomic import check_outputs
-from monai_hrnet.io.transforms import read_displacement, write_displacement, write_matrix
-from monai_hrnet.io.write import write_json
-from monai_hrnet.results.spaces import Space, SpaceMapping
-from monai_hrnet.version import __version__
+from monai_hrnet.io.fingerprint import checksum
+from monai_hrnet.io.ownership import Ledger, check_outputs
+from monai_hrnet.io.read import read_image
+from monai_hrnet.io.transforms import holds_matrix, read_displacement, read_field
+from monai_hrnet.results.record import QUALITY, RECORD, Record, ResultSettings, read_quality, read_record
+from monai_hrnet.results.spaces import SpaceMapping
 
-RESULT_FORMAT = 1
-RECORD, QUALITY, REPORT = "result.json", "quality.json", "report.html"
-MATRIX, DISPLACEMENT = "transform.tfm", "displacement.nii.gz"
-FIELD_OF_VIEW, MOVING_COPY = "field_of_view.nii.gz", "moving_original.nii.gz"
-RESULT_FILES = (
+REPORT, THUMBNAIL = "report.html", "thumbnail.jpg"
+MATRIX, LTA, FSL, FRAMES, MOTION = "transform.tfm", "transform.lta", "transform.fsl.mat", "frames.tfm", "motion.tsv"
+DISPLACEMENT, WARP = "displacement.nii.gz", "warp.npz"
+FIELD_OF_VIEW, MOVING_COPY, ANATOMY = "field_of_view.nii.gz", "moving_original.nii.gz", "fixed_anatomy.nii.gz"
+MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "framewise_displacement", "measured")
+FORMAT_1_FILES = (
     RECORD, QUALITY, REPORT, MATRIX, DISPLACEMENT, FIELD_OF_VIEW, MOVING_COPY, "moving_original.json",
     "registered.nii.gz", "registered.json", "registered.png", "registered.tif", *FUSION_FILES,
 )  # fmt: skip
+RESULT_FILES = (*FORMAT_1_FILES, THUMBNAIL, LTA, FSL, FRAMES, MOTION, WARP, ANATOMY)
 
 
-def _describe_space(space: Space) -> dict[str, Any]:
-    return {
-        "shape": space.grid.shape,
-        "voxel_to_world": space.grid.voxel_to_world.tolist(),
-        "dimensions": space.grid.dimensions,
-        "is_picture": space.is_picture,
-        "geo_tags": [
-            [code, int(kind), count, np.asarray(value).tolist(), once]
-            for code, kind, count, value, once in space.geo_tags
-        ],
-    }
-
-
-def _restore_space(described: dict[str, Any]) -> Space:
-    grid = Grid(tuple(described["shape"]), np.array(described["voxel_to_world"]), described["dimensions"])
-    return Space(grid, described["is_picture"], described["geo_tags"])
-
-
-def write_transform(folder: Path, transform: SpaceMapping, quality: Quality, settings: dict[str, Any]) -> None:
-    mapping, grid = transform.mapping, transform.fixed.grid
-    dimensions = max(grid.dimensions, transform.moving.grid.dimensions)
-    if not settings["plane"]:
-        write_matrix(folder / MATRIX, mapping.matrix, dimensions)
-    if mapping.residual is not None:
-        write_displacement(folder / DISPLACEMENT, mapping, grid)
-    write_json(folder / QUALITY, quality.to_json())
-    record = {
-        "format_version": RESULT_FORMAT,
-        "monai_hrnet": __version__,
-        "settings": settings,
-        "fixed": _describe_space(transform.fixed),
-        "moving": _describe_space(transform.moving),
-        "matrix": mapping.matrix.tolist(),
-        "has_displacement": mapping.residual is not None,
-    }
-    write_json(folder / RECORD, record)
-
-
-def read_record(folder: Path) -> tuple[dict[str, Any], Quality]:
-    if not (folder / RECORD).is_file():
-        raise InputError(f"{folder} is not a result folder: it has no {RECORD}.")
-    with reading(folder / RECORD):
-        record = json.loads((folder / RECORD).read_bytes())
-        if record["format_version"] > RESULT_FORMAT:
-            raise InputError(f"{folder} has format {record['format_version']}, from a newer monai-hrnet; upgrade it.")
-    with reading(folder / QUALITY):
-        unit = "mm" if min(record["fixed"]["shape"]) > 1 else "px"
-        return record, Quality.from_json(json.loads((folder / QUALITY).read_bytes()), unit)
+def earlier_files(folder: Path) -> Ledger:
+    """What an earlier result here is made of. Format 1 kept no list, and owned all of its names."""
+    try:
+        record = read_record(folder)
+    except InputError:
+        return Ledger(folder)
+    if record.format_version > 1:
+        return record.ledger(folder)
+    return Ledger(folder, {name: checksum(folder / name) for name in FORMAT_1_FILES if (folder / name).is_file()})
 
 
 @dataclass(frozen=True)
 class SavedResult(SpaceMapping):
-    """A transform from a result folder, with the verdict that it was given."""
+    """A mapping from a result folder, with the verdict that it was given."""
 
     quality: Quality
+    settings: ResultSettings
     folder: Path
 
-    def check_output(self, output: Path, inputs: list[Path], overwrite: bool) -> None:
+    def check_outputs(self, outputs: Sequence[Path], inputs: Sequence[Path], overwrite: bool) -> None:
         """The result's own files are inputs too."""
-        if output.is_dir():
-            raise UsageError(f"{output} is a folder; give the name of a file.")
-        check_outputs([output], [*inputs, *(self.folder / name for name in RESULT_FILES)], overwrite)
+        if outputs[0].is_dir():
+            raise UsageError(f"{outputs[0]} is a folder; give the name of a file.")
+        check_outputs(outputs, [*inputs, *(self.folder / name for name in RESULT_FILES)], overwrite)
+
+
+def check_unedited(folder: Path, record: Record) -> None:
+    """We use the record's numbers, and other tools use these files, so an edit to one would be ignored by us alone."""
+    ledger, present = record.ledger(folder), [name for name in RESULT_FILES if (folder / name).is_file()]
+    edited = [
+        name
+        for name in (LTA, FSL, FRAMES, DISPLACEMENT)
+        if name in present and name in record.files and not ledger.is_ours(name)
+    ]
+    if MATRIX in present and not record.settings.plane and not holds_matrix(folder / MATRIX, record.matrix):
+        edited.insert(0, MATRIX)
+    if edited:
+        raise InputError(
+            f"{folder / edited[0]} has been edited, and the rest of the result has not. "
+            "To use your own transform, register again with --start FILE --keep-start."
+        )
 
 
 def load_result(folder: Path | str) -> SavedResult:
     """Opens a saved result, for `apply`, `apply_to_points` and `inverse`."""
     folder = Path(folder)
-    record, quality = read_record(folder)
-    with reading(folder / RECORD):
-        fixed, moving, matrix = (
-            _restore_space(record["fixed"]),
-            _restore_space(record["moving"]),
-            np.array(record["matrix"]),
+    record = read_record(folder)
+    check_unedited(folder, record)
+    mapping = PointMapping(record.matrix)
+    if record.has_displacement and record.format_version == 1:
+        mapping = read_displacement(folder / DISPLACEMENT, record.matrix, record.fixed.grid)
+    elif record.has_displacement:
+        with reading(folder / WARP):
+            mapping = PointMapping(record.matrix, read_field(folder / WARP))
+    spaces = [record.fixed, record.moving]
+    if ANATOMY in record.files:
+        spaces[record.settings.inverted] = replace(
+            spaces[record.settings.inverted], read_anatomy=partial(read_image, folder / ANATOMY)
         )
-        mapping = (
-            read_displacement(folder / DISPLACEMENT, matrix, fixed.grid)
-            if record["has_displacement"]
-            else PointMapping(matrix)
-        )
-    return SavedResult(mapping, fixed, moving, quality, folder)
+    frames = mapping.followed_by([matrix @ np.linalg.inv(record.matrix) for matrix in record.frame_matrices])
+    return SavedResult(mapping, spaces[0], spaces[1], frames, read_quality(folder, record), record.settings, folder)

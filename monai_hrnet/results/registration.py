@@ -5,22 +5,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from monai_hrnet.alignment import align
-from monai_hrnet.alignment.quality import Quality
+from monai_hrnet.alignment import AlignmentSettings, Quality, align
 from monai_hrnet.bundles.models import Model, load_model
-from monai_hrnet.choices import PLANES, TRANSFORMS
-from monai_hrnet.errors import SuspectResultWarning, check_choice
+from monai_hrnet.choices import OUTPUT_GRIDS, PLANES, TRANSFORMS
+from monai_hrnet.errors import SuspectResultWarning, UsageError, check_choice
 from monai_hrnet.fusion.fuser import Fuser
-from monai_hrnet.io.atomic import check_folder
+from monai_hrnet.geometry.mapping import PointMapping
+from monai_hrnet.host import own_settings
+from monai_hrnet.io.exports import read_linear
+from monai_hrnet.io.fingerprint import fingerprint
+from monai_hrnet.io.image import Image
+from monai_hrnet.io.ownership import check_folder
 from monai_hrnet.io.read import paths_among, read_image
 from monai_hrnet.io.space import orientation_axes
 from monai_hrnet.networks.hrnet import HRNet
 from monai_hrnet.results.folder import RESULT_FILES
+from monai_hrnet.results.record import ResultSettings
 from monai_hrnet.results.result import Result
 
 
 def warn_if_suspect(quality: Quality) -> None:
-    if not quality.is_good:
+    if quality.is_suspect:
         warnings.warn(f"The registration is suspect. {' '.join(quality.reasons)}", SuspectResultWarning, stacklevel=3)
 
 
@@ -35,11 +40,20 @@ class Registrar:
     orientation: str | None = None
     device: Any = None
     fallback: bool = True
+    start: Path | str | None = None
+    keep_start: bool = False
+    output_grid: str = "mri"
+    motion_correction: bool = True
 
     def __post_init__(self) -> None:
         check_choice("transform", self.transform or "rigid", TRANSFORMS)
         check_choice("plane", self.plane or "axial", PLANES)
+        check_choice("output grid", self.output_grid, OUTPUT_GRIDS)
         orientation_axes(self.orientation or "RAS")
+        if self.output_grid == "header" and (self.plane or self.transform == "hybrid"):
+            raise UsageError("--output-grid header can hold only one matrix, so it takes neither --plane nor hybrid.")
+        if self.keep_start and (self.plane or self.transform == "hybrid"):
+            raise UsageError("--keep-start keeps one matrix as it is, so it takes neither --plane nor hybrid.")
 
     @property
     def model(self) -> Model:
@@ -49,30 +63,47 @@ class Registrar:
         """The bundle's model, or its settings with another `network`."""
         return load_model(self.task, self.bundle, self.device, network and network.eval())
 
-    def settings(self, model: Model, is_volume: bool) -> dict[str, Any]:
-        return {
-            "task": model.task,
-            "content": model.settings.content,
-            "weights": model.weights_id,
-            "transform": self.transform or ("rigid" if is_volume else "hybrid"),
-            "plane": self.plane,
-            "orientation": self.orientation,
-            "inverted": False,
+    def _alignment_settings(self, model: Model) -> AlignmentSettings:
+        chosen = {
+            name: getattr(self, name) for name in ("transform", "plane", "fallback", "keep_start", "motion_correction")
         }
+        return replace(model.settings, **chosen)
 
+    def settings(self, model: Model, is_volume: bool, inputs: tuple[Path, ...]) -> ResultSettings:
+        return ResultSettings(
+            model.task,
+            model.settings.content,
+            model.weights_id,
+            self._alignment_settings(model).transform_for(is_volume),
+            self.plane,
+            self.orientation,
+            output_grid=self.output_grid,
+            motion_correction=self.motion_correction and is_volume,
+            start=fingerprint(Path(self.start)) if self.start else None,
+            keep_start=self.keep_start,
+            inputs="-".join(map(fingerprint, inputs)) or None,
+        )
+
+    @own_settings()
     def __call__(self, fixed_source: Any, moving_source: Any, model: Model | None = None) -> Result:
+        if self.keep_start and not self.start:
+            raise UsageError("--keep-start needs --start.")
         model = model or self.model
         fixed = read_image(fixed_source, self.orientation, "fixed image")
         moving = read_image(moving_source, self.orientation, "moving image")
-        alignment = align(
-            model.network,
-            fixed,
-            moving,
-            replace(model.settings, transform=self.transform, plane=self.plane, fallback=self.fallback),
+        if self.output_grid != "mri" and not fixed.is_volume:
+            raise UsageError(f"--output-grid is for volumes, and {fixed.name} is 2D.")
+        start = PointMapping(read_linear(Path(self.start), fixed.grid, moving.grid)) if self.start else None
+        found = align(model.network, fixed, moving, replace(self._alignment_settings(model), start=start))
+        notes = [
+            f"{role} image: {note}" for role, image in (("Fixed", fixed), ("Moving", moving)) for note in image.notes
+        ]
+        frame_mappings = found.frame_mappings if moving.is_volume and moving.frame_count > 1 else ()
+        settings, inputs = (
+            self.settings(model, fixed.is_volume, paths_among(fixed, moving)),
+            paths_among(fixed, moving, self.start),
         )
-        mapping, quality, settings = alignment.mapping, alignment.quality, self.settings(model, fixed.is_volume)
-        quality = quality.with_notes(fixed.notes + moving.notes)
-        return Result(fixed, moving, mapping, quality, settings, paths_among(fixed_source, moving_source))
+        return Result(fixed, moving, found.mapping, frame_mappings, found.quality.with_notes(notes), settings, inputs)
 
     def into_folder(
         self,
@@ -81,13 +112,13 @@ class Registrar:
         folder: Path | str,
         overwrite: bool = False,
         fuser: Fuser | None = None,
-        **record: Any,
+        labels: Image | None = None,
     ) -> Result:
         """Registers, perhaps fuses, and saves. A folder that is taken is refused before any work."""
-        check_folder(Path(folder), RESULT_FILES, paths_among(fixed, moving), overwrite)
+        check_folder(Path(folder), RESULT_FILES, paths_among(fixed, moving, self.start), overwrite)
         result = self(fixed, moving)
-        result = replace(result, settings=result.settings | record)
-        result.save(folder, overwrite, fuser(result.fixed, result.image) if fuser else None)
+        fusion = fuser(result.fixed, result.spaces.resample(result.moving)) if fuser else None
+        result.save(folder, overwrite, fusion, labels)
         return result
 
 
@@ -102,6 +133,10 @@ def register(
     orientation: str | None = None,
     device: Any = None,
     fallback: bool = True,
+    start: Path | str | None = None,
+    keep_start: bool = False,
+    output_grid: str = "mri",
+    motion_correction: bool = True,
 ) -> Result:
     """Aligns `moving` (the PET) with `fixed` (the MRI), and warns if the result is suspect.
 
@@ -115,7 +150,12 @@ def register(
         orientation: where a volume's axes point, such as LAS, if its header doesn't say.
         device: a torch device; by default CUDA where there is one.
         fallback: whether a suspect volume is also tried with mutual information and with its header.
+        start: a transform to start from, in ITK's, FreeSurfer's or FSL's format.
+        keep_start: whether `start` is judged and used as it is.
+        output_grid: `mri`; `pet`, the MRI's space at the PET's voxel size; or `header`, the PET's own voxels.
+        motion_correction: whether a dynamic scan's frames are aligned with each other.
     """
-    result = Registrar(transform, task, bundle, plane, orientation, device, fallback)(fixed, moving)
+    options = start, keep_start, output_grid, motion_correction
+    result = Registrar(transform, task, bundle, plane, orientation, device, fallback, *options)(fixed, moving)
     warn_if_suspect(result.quality)
     return result

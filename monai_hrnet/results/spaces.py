@@ -1,90 +1,104 @@
-"""A found transform, which carries images and points between two spaces."""
+"""A found mapping between two spaces, which carries images and points from one to the other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monai_hrnet.errors import InputError
 from monai_hrnet.geometry.grid import Grid, move_points
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
+from monai_hrnet.geometry.scanned import extended
 from monai_hrnet.io.image import Image, finite
 from monai_hrnet.io.read import read_image
 from monai_hrnet.io.tensors import to_metatensor
+from monai_hrnet.results.belonging import Space, check_image, check_points
 
 if TYPE_CHECKING:
     from monai.data import MetaTensor
 
 
-@dataclass(frozen=True)
-class Space:
-    """All that is kept of an image in order to put others on its grid."""
+_SLAB_VOXELS = 2**24
 
-    grid: Grid
-    is_picture: bool
-    geo_tags: Sequence[Sequence[Any]] = ()
 
-    @classmethod
-    def of(cls, image: Image) -> "Space":
-        return cls(image.grid, image.is_picture, image.geo_tags)
+def _resampled(resampler: Resampler, image: Image, frame: np.ndarray, nearest: bool) -> np.ndarray:
+    has_data, frame = image.has_data, finite(frame)
+    if has_data is not None and not nearest:
+        frame = extended(frame, has_data)
+    values, inside = resampler(frame, nearest, has_data=has_data)
+    if image.background:
+        values[~inside] = image.background
+    return values
 
 
 @dataclass(frozen=True)
 class SpaceMapping:
-    """`mapping` takes the fixed space's points to the moving space's, and so brings images the other way."""
+    """`mapping` takes the fixed space's points to the moving space's, and so brings images the other way.
+
+    `frame_mappings` has one for each frame of a dynamic scan, in which the head may have moved.
+    """
 
     mapping: PointMapping
     fixed: Space
     moving: Space
+    frame_mappings: Sequence[PointMapping]
 
     @cached_property
     def _inverse(self) -> "SpaceMapping":
-        return SpaceMapping(self.mapping.inverse(self.moving.grid), self.moving, self.fixed)
+        inverses = {one: one.inverse(self.moving.grid) for one in {self.mapping, *self.frame_mappings}}
+        return SpaceMapping(
+            inverses[self.mapping], self.moving, self.fixed, [inverses[one] for one in self.frame_mappings]
+        )
 
     def inverse(self) -> "SpaceMapping":
         return self._inverse
 
-    def _check_fits(self, image: Image) -> None:
-        own = self.moving.grid
-        if self.moving.is_picture and image.grid.shape != own.shape:
-            sizes = ["×".join(map(str, grid.shape[: grid.dimensions])) for grid in (image.grid, own)]
-            raise InputError(
-                f"{image.name} is {sizes[0]}, but this direction takes pictures of {sizes[1]}; check --inverse."
-            )
-        corners = image.grid.corners(), own.corners()
-        if (corners[0].min(1) > corners[1].max(1)).any() or (corners[0].max(1) < corners[1].min(1)).any():
-            raise InputError(
-                f"{image.name} lies wholly outside the space that this direction starts from; check --inverse."
-            )
+    def onto(self, grid: Grid) -> "SpaceMapping":
+        """The same, with another grid for the fixed space."""
+        return SpaceMapping(self.mapping, replace(self.fixed, grid=grid), self.moving, self.frame_mappings)
 
-    def resample(self, image: Image, labels: bool | None = False) -> Image:
-        """`image` on the fixed grid, one frame at a time. With `labels` None, a label map is recognised."""
-        self._check_fits(image)
-        nearest = image.is_labels if labels is None else labels
-        resampler = Resampler(self.mapping, image.grid, self.fixed.grid)
+    def _mappings_for(self, image: Image) -> Iterator[PointMapping]:
+        is_the_series = not image.is_picture and image.frame_count == len(self.frame_mappings)
+        return iter(self.frame_mappings) if is_the_series else repeat(self.mapping, image.frame_count)
+
+    def resample(self, image: Image, labels: bool = False) -> Image:
+        """`image` on the fixed grid, one frame at a time, and each from its original once."""
         as_picture = self.fixed.is_picture and image.is_picture
 
         def frames() -> Iterator[np.ndarray]:
-            for frame in image.frames():
-                values = resampler(finite(frame), nearest)[0]
-                keeps_type = as_picture and frame.dtype.kind != "f" and not nearest
+            resampler = None
+            for frame, mapping in zip(image.frames(), self._mappings_for(image), strict=True):
+                if resampler is None or resampler.mapping is not mapping:
+                    resampler = Resampler(mapping, image.grid, self.fixed.grid)
+                values = _resampled(resampler, image, frame, labels)
+                keeps_type = as_picture and frame.dtype.kind != "f" and not labels
                 yield np.rint(values, out=values).astype(frame.dtype) if keeps_type else values
 
-        details = {"sidecar": image.sidecar, "is_tiff": image.is_tiff, "geo_tags": self.fixed.geo_tags}
-        if as_picture:
-            return Image.from_frames(image.name, self.fixed.grid, list(frames()), is_picture=True, **details)
-        return Image(image.name, self.fixed.grid, image.frame_count, frames, self.fixed.is_picture, **details)  # type: ignore[arg-type]
+        placed: dict[str, Any] = {"grid": self.fixed.grid, "is_picture": self.fixed.is_picture, "files": ()}
+        placed |= {"geo_tags": self.fixed.geo_tags, "form_code": self.fixed.form_code}
+        return replace(image, read_frames=list(frames()).__iter__ if as_picture else frames, **placed)
+
+    def carry(self, image: Image, labels: bool | None = None) -> Image:
+        """As `resample`, for an image from elsewhere, which must belong to the moving space."""
+        is_labels = image.is_labels if labels is None else labels
+        check_image(image, is_labels, self.moving, self.fixed, self.mapping)
+        return self.resample(image, is_labels)
 
     def field_of_view(self, image: Image) -> np.ndarray:
-        """Where on the fixed grid `image` has data."""
-        first = next(image.frames())
-        return Resampler(self.mapping, image.grid, self.fixed.grid)(np.isfinite(first).view(np.uint8), nearest=True)[0]
+        """Where on the fixed grid `image` has data, in every frame."""
+        blank, seen = np.zeros(image.grid.shape, np.float32), None
+        slabs = self.fixed.grid.slabs(_SLAB_VOXELS)
+        for mapping in set(self._mappings_for(image)):
+            parts = [Resampler(mapping, image.grid, slab)(blank, True, has_data=image.has_data)[1].T for slab in slabs]
+            seen = np.concatenate(parts).T if seen is None else seen & np.concatenate(parts).T
+        assert seen is not None
+        return seen.view(np.uint8)
 
     def apply(self, other: Any, labels: bool | None = None, orientation: str | None = None) -> "MetaTensor":
         """Another image from the moving space, on the fixed grid."""
-        return to_metatensor(self.resample(read_image(other, orientation), labels))
+        return to_metatensor(self.carry(read_image(other, orientation), labels))
 
     def apply_to_points(self, points: np.ndarray, inverse: bool = False) -> np.ndarray:
         """Carries (n, 3) RAS millimetres, or a picture's (n, 2) columns and rows, the way that images go."""
@@ -92,5 +106,6 @@ class SpaceMapping:
         world = np.asarray(points, float).T
         if source.is_picture:
             world = move_points(source.grid.voxel_to_world, np.vstack([world[:2], np.zeros(world.shape[1])]))
+        check_points(world, source)
         world = self.mapping(world) if inverse else self.mapping.preimage(world)
         return (move_points(target.grid.world_to_voxel, world)[:2] if target.is_picture else world).T

@@ -1,8 +1,6 @@
-"""Registers every pair of a study that has no result yet."""
+"""Takes a whole study from its images to one table."""
 
-import glob
-import shutil
-from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,102 +9,89 @@ import torch.distributed as dist
 from tqdm import tqdm
 
 from monai_hrnet.bundles.networks import pick_device
-from monai_hrnet.errors import InputError, UsageError, one_line
-from monai_hrnet.io.atomic import PARTIAL_PREFIX, atomic_file, check_outputs
-from monai_hrnet.io.fingerprint import fingerprint
-from monai_hrnet.io.tables import write_table
-from monai_hrnet.processes import process_group
-from monai_hrnet.report.pages import render
-from monai_hrnet.results.folder import RECORD, read_record
+from monai_hrnet.errors import UsageError
+from monai_hrnet.io.atomic import sole_writer
+from monai_hrnet.io.ownership import LEDGER, Ledger
+from monai_hrnet.processes import is_first_process, process_group
 from monai_hrnet.results.registration import Registrar
-from monai_hrnet.study.bids import describe_derivatives, link_derivatives, pairs_from_bids
+from monai_hrnet.study.bids import pairs_from_bids
+from monai_hrnet.study.derivatives import (
+    DESCRIPTION,
+    IGNORE,
+    check_not_another_data_set,
+    derivative_names,
+    describe_derivatives,
+)
+from monai_hrnet.study.format_1 import recognise_files
 from monai_hrnet.study.pairs import Pair, pairs_from_csv
-
-Row = dict[str, Any]
-SUMMARY, INDEX = "summary.csv", "index.html"
-_COLUMNS = ("id", "status", "reason", "method", "notes", "fixed", "moving", "folder")
-_WORST_FIRST = ("failed", "suspect", "good")
-
-
-def _clear_leftovers(folder: Path) -> None:
-    """Of a run that was killed while it wrote this pair."""
-    beside = folder.parent.glob(f"{PARTIAL_PREFIX}????????-{glob.escape(folder.name)}")
-    for partial in (*beside, *folder.glob(f"{PARTIAL_PREFIX}*")):
-        shutil.rmtree(partial, ignore_errors=True)
+from monai_hrnet.study.subject import SubjectRunner
+from monai_hrnet.study.summary import INDEX, SUMMARY, UPTAKE, Row, page_copy, write_study
+from monai_hrnet.uptake.names import read_names
+from monai_hrnet.uptake.selection import RegionSettings
 
 
-def _complete(pair: Pair, output: Path, registrar: Registrar, overwrite: bool) -> Row:
-    if pair.problem or pair.fixed is None or pair.moving is None:
-        raise InputError(pair.problem)
-    folder, inputs = output / pair.folder, f"{fingerprint(pair.fixed)}-{fingerprint(pair.moving)}"
-    _clear_leftovers(folder)
-    if overwrite or not (folder / RECORD).exists():
-        registrar.into_folder(pair.fixed, pair.moving, folder, overwrite, inputs=inputs)
-    record, quality = read_record(folder)
-    wanted = registrar.settings(registrar.model, is_volume=min(record["fixed"]["shape"]) > 1) | {"inputs": inputs}
-    if changed := [key for key, value in wanted.items() if record["settings"].get(key) != value]:
-        raise InputError(f"{folder} holds a result with other {' and '.join(changed)}; delete it, or pass --overwrite.")
-    if pair.derivative:
-        link_derivatives(pair, output)
-    return {
-        "status": quality.verdict,
-        "reason": " ".join(quality.reasons),
-        "method": quality.method,
-        f"expected_error_{quality.unit}": quality.expected_error,
-        "notes": " ".join(quality.notes),
-        "folder": pair.folder,
-        **quality.figures,
-    }
-
-
-def _row(pair: Pair, output: Path, registrar: Registrar, overwrite: bool) -> Row:
-    row = {"id": pair.id, "fixed": str(pair.fixed or ""), "moving": str(pair.moving or "")}
-    try:
-        return row | _complete(pair, output, registrar, overwrite)
-    except Exception as error:  # whatever went wrong with one pair, the rest go on
-        return row | {"status": "failed", "reason": one_line(error)}
-
-
-def _write_summary(output: Path, rows: list[Row]) -> None:
-    write_table(output / SUMMARY, list(dict.fromkeys([*_COLUMNS, *(name for row in rows for name in row)])), rows)
-    counts = dict.fromkeys(_WORST_FIRST, 0) | Counter(row["status"] for row in rows)
-    with atomic_file(output / INDEX) as partial:
-        partial.write_text(render("index.html", rows=rows, counts=counts), encoding="utf-8")
-
-
-def run_batch(
-    source: Path | str, output: Path | str, registrar: Registrar | None = None, overwrite: bool = False
-) -> list[Row]:
-    """Returns a row for each pair, worst first. Under `torchrun` the processes share the pairs."""
-    source, output, registrar = Path(source), Path(output), registrar or Registrar()
-    pairs = pairs_from_bids(source) if source.is_dir() else pairs_from_csv(source)
-    if output.is_file():
-        raise UsageError(f"{output} is a file, not a folder.")
-    check_outputs([output / SUMMARY, output / INDEX], [source], overwrite=True)
-    if not overwrite and (output / SUMMARY).exists() and not (output / SUMMARY).read_bytes().startswith(b"id,status,"):
-        raise UsageError(
-            f"{output / SUMMARY} is not from an earlier batch; choose another folder, or pass --overwrite."
-        )
-    registrar.model  # noqa: B018  # a bad bundle is one error, not one for each pair
+def _claim(source: Path, output: Path, pairs: list[Pair], overwrite: bool) -> Ledger:
+    """Refuses, before any work, an output that holds what is not ours to replace."""
     if source.is_dir():
         if output.resolve() == source.resolve():
             raise UsageError(f"{output} is the study itself; choose a folder such as derivatives/monai-hrnet.")
-        describe_derivatives(output)
-    with process_group(pick_device(registrar.device)) as (rank, processes, device):
-        registrar = replace(registrar, device=device)
-        share = tqdm(pairs[rank::processes], "Registering", unit="pair", position=rank)
-        rows = [_row(pair, output, registrar, overwrite) for pair in share]
+        check_not_another_data_set(output)
+    derivatives = [(name, pair.folder) for pair in pairs for name in derivative_names(pair)]
+    ledger = Ledger.read(output) if (output / LEDGER).exists() else recognise_files(output, derivatives)
+    outputs = [SUMMARY, INDEX, *[DESCRIPTION, IGNORE] * source.is_dir(), *(name for name, _ in derivatives)]
+    outputs += [UPTAKE] * any(pair.labels or pair.candidates for pair in pairs)
+    outputs += [page_copy(pair.title) for pair in pairs if pair.title != pair.id]
+    inputs = [
+        path for pair in pairs for path in (pair.fixed, pair.moving, pair.labels, pair.start) if path and path.is_file()
+    ]
+    ledger.claim(outputs, inputs + [source] * source.is_file(), overwrite)
+    return ledger
+
+
+def run_batch(
+    source: Path | str,
+    output: Path | str,
+    registrar: Registrar | None = None,
+    overwrite: bool = False,
+    regions: RegionSettings | None = None,
+) -> list[Row]:
+    """Returns a row for each pair, worst first. Processes of `torchrun` share the work; the first has the rows."""
+    source, output, registrar, regions = (
+        Path(source),
+        Path(output),
+        registrar or Registrar(),
+        regions or RegionSettings(),
+    )
+    pairs = pairs_from_bids(source) if source.is_dir() else pairs_from_csv(source)
+    if output.is_file():
+        raise UsageError(f"{output} is a file, not a folder.")
+    # Each of these would otherwise be one error for each pair.
+    registrar.model  # noqa: B018
+    if regions.names:
+        read_names(regions.names)
+    if regions != RegionSettings() and not any(pair.labels or pair.candidates for pair in pairs):
+        raise UsageError(
+            "Regions need labels: give a labels column in the CSV, or run FreeSurfer into derivatives/freesurfer."
+        )
+    if registrar.keep_start and not (registrar.start or any(pair.start for pair in pairs)):
+        raise UsageError("--keep-start needs --start, or a start column in the CSV.")
+
+    with (
+        sole_writer(output) if is_first_process() else nullcontext(),
+        process_group(pick_device(registrar.device), shares_tensors=False) as (rank, processes, device),
+    ):
+        ledger = _claim(source, output, pairs, overwrite)
+        if processes > 1:
+            dist.barrier()  # all have looked at the folder before one writes to it
+        if rank == 0:
+            ledger.add(describe_derivatives(source, output) if source.is_dir() else {})
+        run, entries = SubjectRunner(source, ledger, replace(registrar, device=device), regions, overwrite), []
+        for pair in tqdm(pairs[rank::processes], "Registering", unit="pair", position=rank):
+            entry, written = run(pair)
+            entries.append(entry)
+            ledger.add(written)
         if processes > 1:
             shares: list[Any] = [None] * processes
-            dist.all_gather_object(shares, rows)
-            rows = [row for part in shares for row in part]
-        rows.sort(
-            key=lambda row: (
-                _WORST_FIRST.index(row["status"]),
-                -(row.get("expected_error_mm") or row.get("expected_error_px") or 0),
-                row["id"],
-            )
-        )
-        if rank == 0:
-            _write_summary(output, rows)
-    return rows
+            dist.all_gather_object(shares, entries)
+            entries = [shares[number % processes][number // processes] for number in range(len(pairs))]
+        return write_study(entries, Ledger.read(output)) if rank == 0 else []

@@ -11,19 +11,31 @@ from monai_hrnet.errors import InputError
 from monai_hrnet.io.formats import stem
 from monai_hrnet.io.tables import read_table
 
-_RESERVED = ("summary.csv", "index.html")
+_RESERVED = ("summary.csv", "index.html", "uptake.csv", "reports")
+_PATH_COLUMNS = ("fixed", "moving", "labels", "start")
 
 
 @dataclass(frozen=True)
 class Pair:
-    """`folder` is relative to the study's output. A pair with a `problem` is reported, and not run."""
+    """A pair with a `problem` is reported, and not run.
+
+    Attributes:
+        folder: for its result, relative to the study's output.
+        title: what pages call it. An id that was made from a path may be a patient's name, and so is no title.
+        derivative: in BIDS, the outputs' folder and the start of their names.
+        candidates: in BIDS, each (MRI, labels) that may belong together, the likeliest first.
+    """
 
     id: str
     fixed: Path | None
     moving: Path | None
     folder: str
+    title: str
     problem: str = ""
-    derivative: Path | None = None  # BIDS: the outputs' folder and the start of their names
+    labels: Path | None = None
+    start: Path | None = None
+    derivative: Path | None = None
+    candidates: tuple[tuple[Path, Path], ...] = ()
 
 
 def _folder_name(name: str) -> str:
@@ -46,29 +58,31 @@ def _default_ids(movings: list[Path]) -> list[str]:
     return numbered
 
 
+def _as_path(cell: str, folder: Path) -> Path:
+    """A list that was written on Windows has backslashes between its folders."""
+    return Path(cell if (folder / cell).exists() else cell.replace("\\", "/")).expanduser()
+
+
 def pairs_from_rows(
     rows: Sequence[Mapping[str, Any]], folder: Path, source: str, lines: Sequence[int] = ()
 ) -> list[Pair]:
     """Relative paths start from `folder`. `source` and `lines` say in messages where the rows stood."""
     if not rows:
         raise InputError(f"{source}: lists no pairs.")
-    cells = [{key: str(row.get(key) or "") for key in ("fixed", "moving", "id")} for row in rows]
-    default_ids = _default_ids([Path(row["moving"]) for row in cells])
-
-    def located(cell: str) -> Path | None:
-        return folder / Path(cell).expanduser() if cell else None
-
+    paths = [{key: _as_path(str(row[key]), folder) for key in _PATH_COLUMNS if row.get(key)} for row in rows]
+    default_ids = _default_ids([own.get("moving", Path()) for own in paths])
     pairs: list[Pair] = []
     taken: dict[str, int] = {}
-    for row, line, default in zip(cells, lines or range(1, len(rows) + 1), default_ids, strict=True):
-        name = row["id"] or default
-        own_folder = _folder_name(name)
+    for row, own, line, default in zip(rows, paths, lines or range(1, len(rows) + 1), default_ids, strict=True):
+        given = str(row.get("id") or "")
+        own_folder = _folder_name(given or default)
         if (earlier := taken.setdefault(own_folder.lower(), line)) != line:
             raise InputError(
                 f"{source}, lines {earlier} and {line}: both have the id {own_folder!r}; make them differ."
             )
-        problem = "" if row["fixed"] and row["moving"] else f"Line {line} of the list: fixed or moving is empty."
-        pairs.append(Pair(name, located(row["fixed"]), located(row["moving"]), own_folder, problem))
+        fixed, moving, labels, start = (folder / own[key] if key in own else None for key in _PATH_COLUMNS)
+        problem = "" if fixed and moving else f"Line {line} of the list: fixed or moving is empty."
+        pairs.append(Pair(given or default, fixed, moving, own_folder, given or f"line {line}", problem, labels, start))
     return pairs
 
 

@@ -79,15 +79,15 @@ def _both_ways(aligner: VolumeAligner, pet: HeadScan, start: np.ndarray) -> tupl
 
 
 def volume_examples(network: HRNet, case: VolumeCase, strangers: Sequence[Image] = ()) -> Iterator[Example]:
-    aligner = VolumeAligner(network, prepare_head(case.mri.reference, case.mri.grid, is_pet=False))
-    pet = prepare_head(case.pet.reference, case.pet.grid, is_pet=True)
+    aligner = VolumeAligner(network, prepare_head(case.mri, is_pet=False))
+    pet = prepare_head(case.pet, is_pet=True)
     matrix, own, mirrored = _both_ways(aligner, pet, by_crowns(aligner.fixed, pet))
     yield Example(OWN, own, case.error_mm(PointMapping(matrix)))
     yield Example(MIRRORED, mirrored)
     for image in strangers:
-        pet = prepare_head(image.reference, image.grid, is_pet=True)
+        pet = prepare_head(image, is_pet=True)
         for evidence in _both_ways(aligner, pet, by_crowns(aligner.fixed, pet))[1:]:
-            yield Example(STRANGER, evidence, weight=0.5)
+            yield Example(STRANGER, evidence)
 
 
 def picture_example(model: Model, case: Case, kind: str = OWN, weight: float = 1.0) -> Example:

@@ -8,11 +8,13 @@ import torch
 import yaml
 from monai.bundle import ConfigParser
 
-from monai_hrnet.bundles.configs import read_configs
+from monai_hrnet.bundles.configs import check_bundle_folder, read_configs
 from monai_hrnet.bundles.locate import bundle_for
-from monai_hrnet.bundles.metadata import task_entry
+from monai_hrnet.bundles.metadata import WEIGHTS, task_entry
 from monai_hrnet.bundles.networks import pick_device
-from monai_hrnet.errors import UsageError
+from monai_hrnet.errors import UsageError, reading
+from monai_hrnet.io.fingerprint import fingerprint
+from monai_hrnet.io.ownership import Ledger
 from monai_hrnet.io.pair_folder import check_pairs
 from monai_hrnet.io.write import write_json
 from monai_hrnet.processes import process_group
@@ -21,13 +23,27 @@ _RECIPE, _CHECKPOINT = "recipe.json", "checkpoint.pt"
 _FIRST_RATE, _TUNING_RATE = 0.006, 0.002
 
 
-def _claim(output: Path, recipe: dict[str, Any], overwrite: bool) -> None:
+def _claim(output: Path, recipe: dict[str, Any], epochs: int, overwrite: bool) -> None:
     """A folder with the same recipe is resumed. Anything else in it needs `overwrite`."""
-    path = output / _RECIPE
-    same = path.is_file() and json.loads(path.read_bytes()) == recipe
-    if output.is_file() or (output.is_dir() and any(output.iterdir()) and not same and not overwrite):
-        raise UsageError(
-            f"{output} holds something other than this training run; choose another folder, or pass --overwrite."
+    if output.is_file():
+        raise UsageError(f"{output} is a file, not a folder.")
+    check_bundle_folder(output)
+    if overwrite or not (output.is_dir() and any(output.iterdir())):
+        return
+    with reading(output / _RECIPE):
+        earlier = json.loads((output / _RECIPE).read_bytes()) if (output / _RECIPE).is_file() else {}
+    changed = [key for key, value in earlier.items() if recipe.get(key) != value]
+    if changed or not earlier:
+        held = f"a run with other {' and '.join(changed)}" if changed else "something other than this training run"
+        raise UsageError(f"{output} holds {held}; choose another folder, or pass --overwrite.")
+    done = (
+        len(torch.load(output / _CHECKPOINT, "cpu", weights_only=True)["history"])
+        if (output / _CHECKPOINT).is_file()
+        else 0
+    )
+    if epochs > done:
+        Ledger.read(output).claim(
+            ("configs/metadata.json", "configs/train.yaml", "docs/README.md", WEIGHTS), [], overwrite
         )
 
 
@@ -53,7 +69,8 @@ def train_bundle(
     training = data / "train" if (data / "train").is_dir() else data
     recipe = {"data": str(data.resolve()), "task": task, "from_scratch": from_scratch, "start": source.resolve().name}
     recipe |= {"steps_per_epoch": steps_per_epoch, "batch_size": batch_size, "seed": seed}  # type: ignore[dict-item]
-    _claim(output, recipe, overwrite)
+    recipe["pairs"] = "-".join(fingerprint(folder) for folder in (training / "fixed", training / "moving"))
+    _claim(output, recipe, epochs, overwrite)
     volumes = check_pairs(training, orientation)
     has_val = (data / "val").is_dir()
     validates = has_val and not check_pairs(data / "val", orientation)
@@ -97,6 +114,7 @@ def train_bundle(
                 "validation_dir": str(data.resolve() / "val") if validates else None,
                 "write_bundle::verdict_dir": str((data / "val" if has_val else training).resolve()),
                 "write_bundle::orientation": orientation,
+                "write_bundle::overwrite": overwrite,
                 "steps_per_epoch": steps_per_epoch,
                 "seed": seed,
                 "initial_weights": None if from_scratch else str(source.resolve() / settings["weights"]),

@@ -9,12 +9,13 @@ import torch
 import yaml
 from torch import nn
 
-from monai_hrnet.bundles.configs import as_json, as_yaml, read_configs, write_configs
+from monai_hrnet.bundles.configs import as_json, as_yaml, check_bundle_folder, read_configs, write_configs
 from monai_hrnet.bundles.metadata import WEIGHTS
 from monai_hrnet.bundles.models import load_model
 from monai_hrnet.bundles.networks import for_inference
 from monai_hrnet.bundles.running import running_config
 from monai_hrnet.io.atomic import atomic_folder
+from monai_hrnet.io.ownership import Ledger, checksums
 from monai_hrnet.processes import is_first_process
 from monai_hrnet.training.calibration import refit_judges
 
@@ -35,6 +36,14 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path | torch.device) else f"<{type(value).__name__}>"
 
 
+def _holds(folder: Path, state: dict[str, torch.Tensor]) -> bool:
+    """Whether this run has been written already, and perhaps been edited since."""
+    if not all((folder / name).is_file() for name in (WEIGHTS, "configs/metadata.json")):
+        return False
+    written = torch.load(folder / WEIGHTS, map_location="cpu", weights_only=True)
+    return written.keys() == state.keys() and all(torch.equal(written[key], value) for key, value in state.items())
+
+
 def write_trained_bundle(
     network: nn.Module,
     architecture: dict[str, Any],
@@ -46,6 +55,7 @@ def write_trained_bundle(
     task: str | None = None,
     verdict_dir: Path | str | None = None,
     orientation: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     """`source`'s configs with these weights, and with the running config as its recipe.
 
@@ -54,6 +64,10 @@ def write_trained_bundle(
     if not is_first_process():
         return
     source, folder = Path(source), Path(folder)
+    check_bundle_folder(folder)
+    state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+    if _holds(folder, state) and not overwrite:
+        return
     texts = read_configs(source)
     metadata = json.loads(texts["metadata.json"]) | {"data_source": "See docs/README.md"}
     start = f"the weights `{Path(initial_weights).name}`" if initial_weights else "nothing"
@@ -65,7 +79,7 @@ def write_trained_bundle(
         card += (
             "".join(_REFITTED.format(kind=kind, data=Path(str(verdict_dir)).name) for kind in refitted) or _INHERITED
         )
-        verdict = {kind: judge.to_json() for kind, judge in (model.settings.judges | refitted).items()}
+        verdict = {kind: judge.to_json() for kind, judge in {**model.settings.judges, **refitted}.items()}
         metadata["tasks"] = {model.task: metadata["tasks"][model.task] | {"weights": WEIGHTS, "verdict": verdict}}
         for port in (
             metadata["network_data_format"]["inputs"]["image"],
@@ -81,4 +95,7 @@ def write_trained_bundle(
         for name in ("models", "docs"):
             (partial / name).mkdir()
         (partial / "docs" / "README.md").write_text(card, encoding="utf-8")
-        torch.save({key: value.cpu().contiguous() for key, value in network.state_dict().items()}, partial / WEIGHTS)
+        torch.save(state, partial / WEIGHTS)
+        written, ledger = checksums(partial), Ledger.read(folder)
+        ledger.claim(written, [], overwrite)
+        ledger.add(written, partial)

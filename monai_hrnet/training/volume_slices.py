@@ -32,7 +32,7 @@ class VolumeSlices(SlicesOfScans):
         if not self.waiting:
             self.waiting.extend(random.permutation(len(self.pairs)))
         fixed, moving = (read_image(path, self.orientation) for path in self.pairs[self.waiting.pop()])
-        mri, pet = prepare_head(fixed.reference, fixed.grid, False), prepare_head(moving.reference, moving.grid, True)
+        mri, pet = prepare_head(fixed, False), prepare_head(moving, True)
 
         def centred(scan: HeadScan, grid: Grid) -> np.ndarray:
             values = scan.canvas.channels[0]

@@ -13,13 +13,15 @@ from monai.transforms import InvertibleTransform, MapTransform
 from monai.utils import TraceKeys, ensure_tuple, ensure_tuple_rep
 
 from monai_hrnet.errors import InputError, check_choice
+from monai_hrnet.geometry.grid import Grid
 from monai_hrnet.io.image import Image
 from monai_hrnet.io.read import read_image
 from monai_hrnet.io.tensors import to_metatensor
 from monai_hrnet.networks.hrnet import HRNet
+from monai_hrnet.results.belonging import Space
 from monai_hrnet.results.registration import Registrar, warn_if_suspect
 from monai_hrnet.results.result import Result
-from monai_hrnet.results.spaces import Space, SpaceMapping
+from monai_hrnet.results.spaces import SpaceMapping
 
 _MODES = ("bilinear", "nearest")
 
@@ -52,13 +54,16 @@ class RegisterPair(InvertibleTransform):
         warn_if_suspect(result.quality)
         return result
 
-    def _traced(self, moved: Image, source: Any, spaces: SpaceMapping, is_labels: bool) -> MetaTensor:
+    def _traced(self, moved: Image, source: Any, spaces: SpaceMapping, own_grid: Grid, is_labels: bool) -> MetaTensor:
         tensor = _with_metadata(moved, source)
+        # Only the geometry is kept, as the history is copied wherever the tensor goes.
+        fixed, moving = Space(moved.grid, moved.is_picture), Space(own_grid, spaces.moving.is_picture)
+        spaces = SpaceMapping(spaces.mapping, fixed, moving, spaces.frame_mappings)
         self.push_transform(tensor, extra_info={"back": {"spaces": spaces}, "how": {"mode": _MODES[is_labels]}})
         return tensor
 
     def registered(self, result: Result, moving: Any) -> MetaTensor:
-        tensor = self._traced(result.image, moving, result.spaces, is_labels=False)
+        tensor = self._traced(result.image, moving, result.spaces, result.moving.grid, result.moving.is_labels)
         tensor.meta["verdict"] = result.quality.verdict
         return tensor
 
@@ -66,8 +71,7 @@ class RegisterPair(InvertibleTransform):
         """Another image from the moving space. With no `mode`, a label map keeps its values."""
         image = read_image(source, self.registrar.orientation)
         is_labels = image.is_labels if mode is None else check_choice("mode", mode, _MODES) == "nearest"
-        spaces = SpaceMapping(result.mapping, result.spaces.fixed, Space.of(image))
-        return self._traced(result.resample(image, is_labels), source, spaces, is_labels)
+        return self._traced(result.spaces.carry(image, is_labels), source, result.spaces, image.grid, is_labels)
 
     def __call__(self, data: Sequence[Any]) -> MetaTensor:
         return self.registered(self.register(*data), data[1])
@@ -95,6 +99,7 @@ class RegisterPaird(MapTransform, InvertibleTransform):
         also_keys: images in the moving space, which are carried along in place.
         mode: `bilinear` or `nearest` for each of those. By default label maps keep their values.
         transform_key: for the linear part, a 4×4 matrix from the fixed image's points to the moving image's.
+        frames_key: for a dynamic scan's (frames, 4, 4) matrices, one for each frame.
         displacement_key: for the whole mapping where it is not linear, as world vectors on the fixed grid.
         quality_key: for `verdict`, `expected_error`, `belonging`, `method` and `reasons`, in a form that batches.
     """
@@ -108,6 +113,7 @@ class RegisterPaird(MapTransform, InvertibleTransform):
         mode: str | Sequence[str | None] | None = None,
         transform_key: str = "transform",
         displacement_key: str = "displacement",
+        frames_key: str = "frame_transforms",
         quality_key: str = "quality",
         allow_missing_keys: bool = False,
         **options: Any,
@@ -115,6 +121,7 @@ class RegisterPaird(MapTransform, InvertibleTransform):
         MapTransform.__init__(self, keys, allow_missing_keys)
         self.output_key, self.verdict_key, self.also_keys = output_key, verdict_key, ensure_tuple(also_keys)
         self.transform_key, self.displacement_key, self.quality_key = transform_key, displacement_key, quality_key
+        self.frames_key = frames_key
         self.modes, self.pair = ensure_tuple_rep(mode, len(self.also_keys)), RegisterPair(**options)
 
     def _present(self, data: Mapping[Hashable, Any], keys: Sequence[Hashable]) -> list[Hashable]:
@@ -134,6 +141,8 @@ class RegisterPaird(MapTransform, InvertibleTransform):
         quality = result.quality
         item[self.output_key], item[self.verdict_key] = self.pair.registered(result, moving), quality.verdict
         item[self.transform_key] = torch.from_numpy(result.mapping.matrix.copy())
+        if result.frame_mappings:
+            item[self.frames_key] = torch.from_numpy(np.array([one.matrix for one in result.frame_mappings]))
         if result.mapping.residual is not None:
             item[self.displacement_key] = torch.from_numpy(result.mapping.displacement(result.fixed.grid))
         item[self.quality_key] = {

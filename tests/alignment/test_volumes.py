@@ -187,15 +187,6 @@ def test_dynamic_frames_share_one_transform_and_keep_their_timing(scene, result,
     assert json.loads((folder / "registered.json").read_text()) == sidecar
 
 
-def test_motion_between_frames_is_suspect_and_empty_frames_are_skipped(scene):
-    values = values_of(scene.pet)
-    noise = np.random.RandomState(0).rand(*values.shape).astype(np.float32) / 1000
-    quality = suspect(scene.mri, scene.pet_with(np.stack([noise, values, values, np.roll(values, 2, 1)], 3))).quality
-    assert quality.figures["frame_motion_mm"] == pytest.approx(4, abs=0.6)
-    assert quality.frames[0]["offset_mm"] is None
-    assert "between frames" in quality.reasons[0]
-
-
 @pytest.mark.parametrize("off_mm", [0, 1.5, 3.5, 15])
 def test_the_expected_error_follows_the_error(scene, result, off_mm):
     model, start = Registrar().model, PointMapping(scene.truth @ translation(np.array([0, off_mm, 0])))

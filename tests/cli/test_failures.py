@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from monai_hrnet.results import result as result_module
+from monai_hrnet.results import saving
 from tests.support import assert_one_line, nifti, save_picture, values_of
 
 
@@ -64,6 +64,7 @@ def test_an_earlier_result_is_replaced_only_on_request_and_whole(cli, slice_fold
         "quality.json",
         "result.json",
         "report.html",
+        "thumbnail.jpg",
     }
 
 
@@ -83,7 +84,7 @@ def test_a_failure_while_writing_leaves_the_earlier_result(cli, slice_folder, tm
     def disk_full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(result_module, "write_transform", disk_full)
+    monkeypatch.setattr(saving, "write_record", disk_full)
     assert_one_line(cli(*call, "--overwrite", "--transform", "rigid"), 1, "No space")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 

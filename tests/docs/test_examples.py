@@ -5,14 +5,11 @@ import shlex
 import shutil
 
 import nibabel as nib
-import numpy as np
 import pytest
 from monai.bundle import run
 
-from monai_hrnet.simulation.anatomy import Tissue
-from monai_hrnet.simulation.cases import HEAD_GRID
 from tests.dicom_series import write_series
-from tests.support import ROOT, values_of
+from tests.support import ROOT, series_of, values_of, write_nifti
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -22,7 +19,7 @@ def examples(page):
 
 
 @pytest.fixture
-def examples_files(scene, head, slice_folder, tmp_path, monkeypatch):
+def examples_files(scene, aseg, slice_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for source in (scene.mri_path, scene.pet_path):
         shutil.copy(source, tmp_path)
@@ -30,14 +27,14 @@ def examples_files(scene, head, slice_folder, tmp_path, monkeypatch):
     shutil.copy("pairs/fixed/0.png", "mri.png")
     shutil.copy("pairs/moving/0.png", "pet.png")
     write_series(tmp_path / "pet_dicom", [values_of(scene.pet) * 10000], scene.pet.affine)
-    labels = np.where(
-        head.tissue == Tissue.CEREBELLUM,
-        8 + 39 * (np.indices(head.tissue.shape)[0] > 96),
-        3 * (head.tissue == Tissue.CORTEX),
-    )
-    nib.MGHImage(labels.astype(np.uint8), HEAD_GRID.voxel_to_world).to_filename("aseg.mgz")
+    nib.MGHImage(values_of(aseg), aseg.affine).to_filename("aseg.mgz")
     (tmp_path / "peaks.csv").write_text("x,y,z\n1,2,3\n")
-    (tmp_path / "pairs.csv").write_text("fixed,moving\nmri.png,pet.png\n")
+    (tmp_path / "pairs.csv").write_text("id,fixed,moving,labels\none,mri.nii.gz,pet.nii.gz,aseg.mgz\n")
+    write_nifti(tmp_path / "bids/sub-01/anat/sub-01_T1w.nii", scene.mri)
+    times = {"FrameTimesStart": [3000, 3600], "FrameDuration": [600, 600]}
+    write_nifti(tmp_path / "bids/sub-01/pet/sub-01_pet.nii", series_of(scene.pet, [1, 2]), **times)
+    (freesurfer := tmp_path / "bids/derivatives/freesurfer/sub-01/mri").mkdir(parents=True)
+    shutil.copy("aseg.mgz", freesurfer)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -48,7 +45,7 @@ def test_a_pages_examples_run(page, cli):
         if language == "python":
             exec(code, {})
             continue
-        for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+        for program, *arguments in (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()):
             if program == "python":
                 assert arguments[:3] == ["-m", "monai.bundle", "run"]
                 run(**{name[2:]: value for name, value in zip(arguments[3::2], arguments[4::2], strict=True)})

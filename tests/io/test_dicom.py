@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pydicom
@@ -6,8 +7,9 @@ import pytest
 import SimpleITK as sitk
 
 from monai_hrnet import InputError
+from monai_hrnet.io import dicom_files
 from monai_hrnet.io.read import read_image
-from tests.dicom_series import write_series
+from tests.dicom_series import group, write_series
 from tests.support import random_grid
 
 GRID = random_grid(np.random.RandomState(1), (6, 8, 5))
@@ -66,14 +68,7 @@ def test_a_dynamic_series_is_sorted_by_time_and_keeps_its_timing(tmp_path):
     assert image.sidecar.items() >= wanted.items()
 
 
-def test_an_enhanced_file_reads_as_its_series(series, tmp_path):
-    def group(**sequences):
-        item = pydicom.Dataset()
-        for keyword, tags in sequences.items():
-            setattr(item, keyword, [pydicom.Dataset()])
-            item[keyword][0].update(tags)
-        return item
-
+def test_an_enhanced_file_is_read_in_one_pass_as_its_series(series, tmp_path, monkeypatch):
     files = [pydicom.dcmread(path) for path in series.iterdir()]
     whole = pydicom.dcmread(series / "1-0")
     whole.set_pixel_data(np.stack([file.pixel_array for file in files]), "MONOCHROME2", 16)
@@ -82,7 +77,9 @@ def test_an_enhanced_file_reads_as_its_series(series, tmp_path):
         group(PlanePositionSequence={"ImagePositionPatient": file.ImagePositionPatient}) for file in files
     ]
     whole.save_as(tmp_path / "whole.dcm")
+    monkeypatch.setattr(dicom_files, "iter_pixels", reads := Mock(wraps=dicom_files.iter_pixels))
     np.testing.assert_array_equal(read_image(tmp_path / "whole.dcm").reference, 2 * STORED)
+    assert reads.call_count == 1
 
 
 def test_a_real_series_has_the_right_sum_and_itks_geometry(data):
@@ -92,3 +89,74 @@ def test_a_real_series_has_the_right_sum_and_itks_geometry(data):
     assert image.grid.matches(
         read_image(sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))).grid
     )
+
+
+def edit(folder, change):
+    for path in folder.iterdir():
+        file = pydicom.dcmread(path)
+        change(file)
+        file.save_as(path)
+
+
+@pytest.mark.parametrize("form", ["no preamble", "deflated"])
+def test_bare_and_deflated_files_are_read(series, form):
+    for path in series.iterdir():
+        file = pydicom.dcmread(path)
+        if form == "deflated":
+            file.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+            file.save_as(path)
+        else:
+            pydicom.dcmwrite(path, pydicom.Dataset(dict(file.items())), implicit_vr=True)
+    np.testing.assert_array_equal(read_image(series).reference, STORED)
+
+
+def test_a_localiser_and_later_echoes_are_left_out_and_noted(tmp_path):
+    same = {"SeriesInstanceUID": "1.2.3", "Modality": "MR"}
+    write_series(tmp_path, [STORED + 1], GRID.voxel_to_world, number=1, EchoTime=80, **same)
+    write_series(tmp_path, [STORED], GRID.voxel_to_world, number=2, EchoTime=10, **same)
+    write_series(
+        tmp_path, [np.ones((9, 9, 1))], np.eye(4), number=3, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], **same
+    )
+    image = read_image(tmp_path)
+    np.testing.assert_array_equal(list(image.frames()), [STORED])
+    assert "localiser" in image.notes[0]
+    assert "first echo" in image.notes[1]
+
+
+def test_a_gated_scan_has_a_frame_for_each_gate(tmp_path):
+    write_series(tmp_path, [STORED, 2 * STORED], GRID.voxel_to_world, SeriesType=["GATED", "IMAGE"])
+    edit(
+        tmp_path,
+        lambda file: file.update(
+            {"TriggerTime": file.FrameReferenceTime / 100, "FrameReferenceTime": 0, "AcquisitionTime": "1000"}
+        ),
+    )
+    np.testing.assert_array_equal(list(read_image(tmp_path).frames()), [STORED, 2 * STORED])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_spect_reconstruction_has_its_geometry_in_the_detector_sequence(series, tmp_path, sign):
+    normal = np.cross(*np.reshape(pydicom.dcmread(series / "1-0").ImageOrientationPatient, (2, 3)))
+    files = sorted(map(pydicom.dcmread, series.iterdir()), key=lambda file: sign * normal @ file.ImagePositionPatient)
+    whole, detector = files[0], pydicom.Dataset()
+    for keyword in ("ImagePositionPatient", "ImageOrientationPatient"):
+        detector.add(whole.pop(pydicom.tag.Tag(keyword)))
+    whole.set_pixel_data(np.stack([file.pixel_array for file in files]), "MONOCHROME2", 16)
+    whole.update(
+        {
+            "Modality": "NM",
+            "ImageType": ["ORIGINAL", "PRIMARY", "RECON TOMO"],
+            "DetectorInformationSequence": [detector],
+        }
+    )
+    whole.SpacingBetweenSlices = round(sign * GRID.spacing_mm[2], 6)
+    whole.save_as(tmp_path / "spect.dcm")
+    image = read_image(tmp_path / "spect.dcm")
+    assert image.grid.matches(GRID)
+    np.testing.assert_array_equal(image.reference, STORED)
+
+
+def test_a_mosaic_is_named(series):
+    edit(series, lambda file: file.update({"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}))
+    with pytest.raises(InputError, match=r"mosaic.*dcm2niix"):
+        read_image(series)

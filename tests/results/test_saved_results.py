@@ -105,7 +105,7 @@ def test_regions_give_uptake_coverage_and_suvr_for_each_frame(cli, scene, tmp_pa
     ).to_filename(tmp_path / "atlas.nii")
     register(scene.mri, nifti(values_of(cut)[..., None] * np.float32([1, 2]), cut.affine)).save(tmp_path / "o")
 
-    assert cli("regions", tmp_path / "o", tmp_path / "atlas.nii", "-o", tmp_path / "r.csv", "--reference", "8")[0] == 0
+    assert cli("regions", tmp_path / "o", tmp_path / "atlas.nii", "-o", tmp_path / "r.csv", "--reference", "8")[0] == 3
     rows = {(int(row["label"]), int(row["frame"])): row for row in read_rows(tmp_path / "r.csv")}
     means = {label: values_of(cut)[ball(cut, *region)].mean() for label, region in regions.items()}
     for (label, frame), row in rows.items():

@@ -1,15 +1,17 @@
-import json
+import re
 import shutil
 import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 from monai_hrnet import InputError
+from monai_hrnet.io.atomic import sole_writer
 from monai_hrnet.study.bids import pairs_from_bids
 from monai_hrnet.study.pairs import pairs_from_csv
-from tests.support import assert_one_line, read_rows
+from tests.support import ROOT, assert_one_line, nifti, read_rows, values_of, write_nifti
 
 
 def write_pairs(path, slice_folder, ids):
@@ -110,19 +112,66 @@ def test_bids_pairs_by_session_then_subject_and_reports_the_rest(tmp_path):
     assert "no MRI" in pairs["3"].problem
 
 
-def test_bids_derivatives_have_bids_names(cli, scene, tmp_path):
-    for source, name in ((scene.mri_path, "anat/sub-1_T1w"), (scene.pet_path, "ses-a/pet/sub-1_ses-a_trc-fdg_pet")):
-        (path := tmp_path / f"sub-1/{name}.nii.gz").parent.mkdir(parents=True)
-        shutil.copy(source, path)
-    path.with_name("sub-1_ses-a_trc-fdg_pet.json").write_text('{"Units": "Bq/mL"}')
-    assert_one_line(cli("batch", tmp_path, "-o", tmp_path), 2, "derivatives")
-    output = tmp_path / "derivatives" / "hrnet"
-    assert cli("batch", tmp_path, "-o", output)[0] == 0
-    suffixes = {path.name.removeprefix("sub-1_ses-a_trc-fdg_") for path in (output / "sub-1/ses-a/pet").iterdir()}
-    assert suffixes == {
-        "space-T1w_pet.nii.gz",
-        "space-T1w_pet.json",
-        "space-T1w_desc-fov_mask.nii.gz",
-        "from-pet_to-T1w_mode-image_xfm.tfm",
-    }
-    assert json.loads((output / "dataset_description.json").read_text())["DatasetType"] == "derivative"
+def test_bids_pairs_an_mp2rage_and_a_magnitude_image(tmp_path):
+    names = "1/anat/1_UNIT1 1/pet/1_pet 2/anat/2_part-mag_T1w 2/anat/2_part-phase_T1w 2/pet/2_pet"
+    for name in names.split():
+        (path := tmp_path / f"sub-{name}.nii").parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert [pair.fixed.name for pair in pairs_from_bids(tmp_path)] == ["1_UNIT1.nii", "2_part-mag_T1w.nii"]
+
+
+def test_paths_start_from_the_csv_alone_and_may_have_backslashes(cli, slice_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(slice_folder)
+    shutil.copytree(slice_folder / "fixed", tmp_path / "fixed")
+    (table := tmp_path / "pairs.csv").write_text("fixed,moving\nfixed\\0.png,moving/0.png\n")
+    assert pairs_from_csv(table)[0].fixed.is_file()
+    code, errors = cli("batch", table, "-o", tmp_path / "out")
+    assert code == 1
+    assert f"{tmp_path / 'moving/0.png'}: no such file" in errors
+
+
+@pytest.mark.parametrize(("name", "text"), [("index.html", "<p>Mine"), ("summary.csv", "id,status,age\n1,well,70\n")])
+def test_the_users_own_files_are_refused_before_any_work(cli, slice_folder, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert_one_line(cli("batch", write_pairs(tmp_path / "pairs.csv", slice_folder, "a"), "-o", tmp_path), 2, name)
+    assert {path.name for path in tmp_path.iterdir()} == {name, "pairs.csv"}
+    assert (tmp_path / name).read_text() == text
+
+
+def test_an_edited_summary_is_kept(cli, slice_folder, tmp_path):
+    call = "batch", write_pairs(tmp_path / "pairs.csv", slice_folder, "a"), "-o", tmp_path / "out"
+    assert cli(*call)[0] == 0
+    with (tmp_path / "out" / "summary.csv").open("a") as file:
+        file.write("checked by me")
+    assert_one_line(cli(*call), 2, "has been changed")
+    assert cli(*call, "--overwrite")[0] == 0
+
+
+def test_a_second_batch_on_one_output_is_refused(cli, slice_folder, tmp_path):
+    with sole_writer(tmp_path / "out"):
+        outcome = cli("batch", write_pairs(tmp_path / "pairs.csv", slice_folder, "a"), "-o", tmp_path / "out")
+    assert_one_line(outcome, 2, "Another run")
+
+
+def test_no_page_names_a_file_or_a_folder(cli, scene, tmp_path):
+    folder = tmp_path / "Jane Roe"
+    mri = nifti(values_of(scene.mri), scene.mri.affine)
+    mri.set_qform(np.eye(4), 1)  # which is noted
+    write_nifti(folder / "roe_mri.nii", mri)
+    write_nifti(folder / "roe_pet.nii", scene.pet)
+    write_nifti(folder / "roe_late.nii", scene.pet, FrameDuration=[1, 2])
+    rows = [f"Jane Roe/roe_mri.nii,Jane Roe/roe_{name}.nii" for name in ("pet", "late", "absent")]
+    (tmp_path / "pairs.csv").write_text("\n".join(["fixed,moving", *rows]))
+    assert cli("batch", tmp_path / "pairs.csv", "-o", tmp_path / "out")[0] == 1
+    pages = [*(tmp_path / "out").rglob("*.html"), *(tmp_path / "out").rglob("quality.json")]
+    texts = [re.sub(r'data:image[^"]*', "", page.read_text()) for page in pages]
+    assert len(pages) == 4
+    assert all("qform" in text and not re.search("roe|jane", text.lower()) for text in texts)
+
+
+def test_a_study_of_format_1_is_run_again_without_a_refusal(cli, tmp_path):
+    output = shutil.copytree(ROOT / "tests" / "stored" / "study_1", tmp_path / "out")
+    before = stamps(output)
+    assert cli("batch", ROOT / "tests" / "stored" / "inputs_1" / "pairs.csv", "-o", output, "--task", "rgb-ir")[0] == 0
+    assert stamps(output) == before
+    assert [row["status"] for row in read_rows(output / "summary.csv")] == ["good"]

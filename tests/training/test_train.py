@@ -96,3 +96,22 @@ def test_every_unusable_file_is_named_before_training(cli, slice_folder, tmp_pat
     (data / "fixed/2.png").write_text("corrupt")
     assert_one_line(cli("train", data, "-o", tmp_path / "bundle"), 1, "fixed/0.png has no partner", "fixed/2.png")
     assert not (tmp_path / "bundle").exists()
+
+
+def test_a_finished_run_keeps_its_edits_and_notices_new_data(cli, slice_folder, tmp_path):
+    data, card = shutil.copytree(slice_folder, tmp_path / "data"), tmp_path / "bundle" / "docs" / "README.md"
+    call = "train", data, "-o", tmp_path / "bundle", *SHORT, "--epochs"
+    assert cli(*call, "1")[0] == 0
+    card.write_text("My card")
+    assert cli(*call, "1")[0] == 0
+    assert_one_line(cli(*call, "2"), 2, "README.md has been changed")
+    assert card.read_text() == "My card"
+    shutil.copy(data / "moving/1.png", data / "moving/0.png")
+    assert_one_line(cli(*call, "1"), 2, "other pairs")
+
+
+def test_a_projects_licence_is_never_replaced(cli, slice_folder, tmp_path):
+    (tmp_path / "LICENSE").write_text("Mine")
+    assert_one_line(cli("train", slice_folder, "-o", tmp_path, "--overwrite"), 2, "LICENSE")
+    assert_one_line(cli("bundle", "hrnet_rgb", "-o", tmp_path, "--overwrite"), 2, "LICENSE")
+    assert (tmp_path / "LICENSE").read_text() == "Mine"

@@ -8,6 +8,10 @@ output_dir: out
 task: pet-mri
 transform: null
 plane: null
+start: null
+keep_start: false
+output_grid: mri
+motion_correction: true
 orientation: null
 device: null
 overwrite: false
@@ -52,6 +56,10 @@ inferer:
   bundle: "@bundle_root"
   transform: "@transform"
   plane: "@plane"
+  start: "@start"
+  keep_start: "@keep_start"
+  output_grid: "@output_grid"
+  motion_correction: "@motion_correction"
   orientation: "@orientation"
 postprocessing:
   _target_: monai_hrnet.transforms.SaveResultd

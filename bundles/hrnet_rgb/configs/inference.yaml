@@ -8,6 +8,8 @@ output_dir: out
 task: rgb-nir
 transform: null
 plane: null
+start: null
+keep_start: false
 orientation: null
 device: null
 overwrite: false
@@ -52,6 +54,8 @@ inferer:
   bundle: "@bundle_root"
   transform: "@transform"
   plane: "@plane"
+  start: "@start"
+  keep_start: "@keep_start"
   orientation: "@orientation"
 postprocessing:
   _target_: monai_hrnet.transforms.SaveResultd

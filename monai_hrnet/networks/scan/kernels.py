@@ -6,8 +6,10 @@ import numpy as np
 from numba import float32, int32, njit
 from numba.extending import intrinsic
 
+from monai_hrnet.compiled import kernel
+
 _CHUNK = 32  # the backward pass recomputes this many states at a time, so that they stay in cache
-_kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz", "nnan", "ninf"}, error_model="numpy")
+_kernel = kernel(fastmath={"contract", "reassoc", "nsz", "nnan", "ninf"}, error_model="numpy")
 
 
 @intrinsic

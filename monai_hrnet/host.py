@@ -1,0 +1,20 @@
+"""Keeps a library call apart from the program that made it: neither sees the other's settings."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """float32 without autocast inside. Warning filters that libraries add as they are imported don't stay."""
+    dtype, filters = torch.get_default_dtype(), list(warnings.filters)
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+        warnings.filters[:] = filters  # type: ignore[index]
