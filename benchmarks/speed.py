@@ -146,12 +146,14 @@ def large(folder: Path) -> None:
     )
 
     source = read_image(mri)
-    grid = source.grid.resized((560, 560, 560))
+    grid = source.grid.resized((640, 640, 640))
     write_image(
         folder / "fine.nii.gz",
         Image.from_frames("", grid, [Resampler(PointMapping(np.eye(4)), source.grid, grid)(source.reference)[0]]),
     )
-    show("560³ MRI", run_measured([*COMMAND, "register", folder / "fine.nii.gz", pet, "-o", folder / "f"]))
+    for transform in ("rigid", "hybrid"):
+        options = ["--transform", transform, "-o", folder / transform]
+        show(f"640³ MRI, {transform}", run_measured([*COMMAND, "register", folder / "fine.nii.gz", pet, *options]))
 
     # A mosaic of aerial tiles has real detail at every pixel.
     tiles = list_pairs(DATA / "rgb_ir" / "test")

@@ -22,7 +22,8 @@ def _as_image(grid: Grid) -> nib.Nifti1Image:
 def write_lta(path: Path, matrix: np.ndarray, fixed: Grid, moving: Grid) -> None:
     from nitransforms.io.lta import FSLinearTransformArray
 
-    found = FSLinearTransformArray.from_ras(matrix[None], moving=_as_image(moving), reference=_as_image(fixed))
+    # FreeSurfer's `src` is the moving volume. nitransforms fills it from `reference`, so the two are swapped here.
+    found = FSLinearTransformArray.from_ras(matrix[None], moving=_as_image(fixed), reference=_as_image(moving))
     path.write_text(found.to_string())
 
 

@@ -49,6 +49,6 @@ def find_brain(mri: np.ndarray, mri_grid: Grid, centre: np.ndarray) -> Brain:
     tissue = (blur(largest, 1.3 * _OPENING_MM / _VOXEL_MM) > 0.06) & bright
     if not count or not _BRAIN_ML[0] < tissue.sum() * _VOXEL_MM**3 / 1000 < _BRAIN_ML[1]:
         tissue = reach < 0.78
-    shown = (blur(tissue, _SHOWN_BEYOND_MM / _VOXEL_MM) * 25).clip(0, 1)
+    shown = (blur(tissue, _SHOWN_BEYOND_MM / _VOXEL_MM) * 25 - 0.1).clip(0, 1)
     shown = np.maximum(shown, reach < _CORE)
     return Brain(blur(tissue, 0.7), shown, grid)

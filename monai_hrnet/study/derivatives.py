@@ -21,7 +21,7 @@ from monai_hrnet.version import __version__
 
 DESCRIPTION, IGNORE, CURVES = "dataset_description.json", ".bidsignore", "tacs.tsv"
 # BIDS has no names yet for these.
-_IGNORED = "results/\nsummary.csv\nuptake.csv\nindex.html\n*_xfm.*\n*_tacs.tsv\n*_timeseries.tsv\n"
+_IGNORED = "results\nsummary.csv\nuptake.csv\nindex.html\n*_xfm.*\n*_tacs.tsv\n*_timeseries.tsv\n*_desc-fov_mask.*\n"
 
 
 def _copies(space: str) -> dict[str, str]:

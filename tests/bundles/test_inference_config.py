@@ -59,7 +59,7 @@ def test_loading_the_network_the_checkpoint_the_inferer_and_the_writer_can_each_
     plain, root = output_of(tmp_path / "plain", **pair), create_workflow(**pair).bundle_root
 
     load_images = {"_target_": "LoadImaged", "keys": ["fixed", "moving"], "ensure_channel_first": True}
-    flip = {"_target_": "Flipd", "keys": ["fixed", "moving"], "spatial_axis": 0}
+    flip = {"_target_": "Lambdad", "keys": ["fixed", "moving"], "func": "$lambda picture: picture.flip(1)"}
     flipped = output_of(
         tmp_path / "flipped", **pair, preprocessing={"_target_": "Compose", "transforms": [load_images, flip]}
     )

@@ -123,8 +123,9 @@ def test_dcm2niix_reads_the_same_times_and_voxels(tmp_path):
     converter = Path(sys.executable).with_name("dcm2niix")
     subprocess.run([converter, "-f", "theirs", "-o", tmp_path, folder], check=True, capture_output=True)
     ours, theirs = read_image(folder), json.loads((tmp_path / "theirs.json").read_text())
-    for key in ("FrameTimesStart", "FrameDuration", "DecayCorrectionFactor", "InjectionStart", "InjectedRadioactivity"):
+    for key in ("FrameTimesStart", "FrameDuration", "DecayCorrectionFactor", "InjectedRadioactivity"):
         assert ours.sidecar[key] == pytest.approx(theirs[key]), key
+    assert (ours.sidecar["TimeZero"], ours.sidecar["InjectionStart"]) == (theirs["SeriesTime"], -1800)
     converted = read_image(tmp_path / "theirs.nii")
     assert converted.grid.shares_lattice(ours.grid)
     assert [frame.sum() for frame in converted.frames()] == pytest.approx([frame.sum() for frame in ours.frames()])

@@ -55,7 +55,8 @@ POINTS = {
     "a.csv": "# CoordinateSystem = LPS\nx,y,z\n-10,20,30\n",
     "b.csv": "x (mm),y (mm),z (mm)\n10,-20,30\n",
     "c.csv": '"","x","y","z","result","side"\n"1",10,-20,30,+ve,-\n',
-    "d.fcsv": "# Markups fiducial file version = 4.11\n# CoordinateSystem = LPS\n# columns = id,x,y,z,label\n1,-10,20,30,F-1,2,0\n",
+    "d.fcsv": "# Markups fiducial file version = 4.11\n# CoordinateSystem = LPS\n"
+    "# columns = id,x,y,z,label\n1,-10,20,30,F-1,2,0\n",
 }
 
 

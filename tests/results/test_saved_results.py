@@ -6,6 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.ndimage import binary_erosion
 
 from monai_hrnet import load_result, regional_uptake, register
 from monai_hrnet.geometry.grid import move_points
@@ -134,9 +135,11 @@ def test_results_that_the_first_release_wrote_open_whole(kind, moving):
     saved = load_result(stored / f"result_1_{kind}")
     (registered,) = (path for path in saved.folder.glob("registered.*") if path.suffix != ".json")
     again = saved.apply(stored / "inputs_1" / moving, labels=False)[0].numpy()
-    np.testing.assert_allclose(
-        again, next(read_image(registered).frames()).squeeze(), atol=1.01 if kind == "picture" else 1e-3
-    )
+    # That release blended a scanned field's rim with the zeros beyond it.
+    inner = binary_erosion(again > 0, iterations=2) if kind == "volume" else np.ones(again.shape, bool)
+    assert inner.mean() > 0.3
+    first = next(read_image(registered).frames()).squeeze()
+    np.testing.assert_allclose(again[inner], first[inner], atol=1.01 if kind == "picture" else 1e-3)
     written = json.loads((saved.folder / "quality.json").read_text())
     assert saved.quality.to_json().items() >= written.items()
 

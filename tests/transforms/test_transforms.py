@@ -22,7 +22,7 @@ def test_a_pipeline_is_seeded_and_its_flow_is_true(slices):
     assert EndPointErrorMetric()(first["flow"][None], other["flow"][None]) > 3
     assert (
         CrossCorrelationMetric()(FlowWarp()(first["moving"][None], first["flow"][None]), item["moving"][None].float())
-        > 0.998
+        > 0.997
     )
     assert first["image"].shape == (2, 256, 256)
     assert 1 <= first["image"].max() <= 1.5

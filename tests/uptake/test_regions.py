@@ -110,7 +110,9 @@ def test_a_few_hand_drawn_regions_are_taken(scene, saved):
 )
 def test_labels_that_arent_this_mris_are_refused(scene, head, aseg, result, saved, kind, cause):
     labels = {
-        "stranger": lambda: freesurfer_labels(draw_head(phantom_anatomy(7), np.random.RandomState(2), disease=0)),
+        "stranger": lambda: freesurfer_labels(
+            draw_head(phantom_anatomy(7), np.random.RandomState(2), disease=0), np.diag([0.96, 0.94, 0.97, 1])
+        ),
         "moved": lambda: freesurfer_labels(head, rigid_matrix(np.array([12, 0, 0]), np.array([0, 25, 0]), np.zeros(3))),
         "session": lambda: freesurfer_labels(head, rigid_matrix(np.array([2, 0, 1]), np.array([1, 0, 2]), np.zeros(3))),
         "carried": lambda: result.inverse().apply(aseg),

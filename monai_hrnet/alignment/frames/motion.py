@@ -16,8 +16,8 @@ _ROUNDS, _CONVERGED_MM = 6, 0.04
 _EMPTY = 0.02  # of the fullest frame's level
 _MOST_DOUBT_MM = 1.2  # a frame that alone says less than this about its pose is not measured
 _STILL_MM, _STILL_DEVIATIONS = 0.2, 2.0
-_MISFIT = 6.0  # times the usual misfit for a frame's noise
-_LEAST_EXPLAINED = 0.5
+_MISFIT = 2.5  # times the usual misfit for a frame's noise
+_LEAST_EXPLAINED = 0.35
 _MOST_UNMEASURED = 0.25  # of the time in which there is uptake
 _LEAST_LOST = 0.02  # of that time; the first seconds show blood alone, and are like no other frame
 
