@@ -1,4 +1,4 @@
-"""Fusion on pet_mri/test: `python -m benchmarks.fusion [FIGURE.png]`."""
+"""Fusion after alignment: `python -m benchmarks.fusion pictures [FIGURE.png]`, or `volumes`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,17 +6,23 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.common import PALETTE, atlas_cases, show
-from benchmarks.peers import picture_peer
+from benchmarks import held_out
+from benchmarks.common import DATA, PALETTE, atlas_cases, real_volumes, scanned_head, show
+from benchmarks.peers import picture_peer, volume_peer
 from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.measure import fusion_table, hrnet_method, measure_fusion, warped
+from monai_hrnet.evaluation.moved_volumes import moved_case
+from monai_hrnet.evaluation.volume_slices import VolumeSlices
 from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import mean_scores
 from monai_hrnet.io.palettes import read_palette
+from monai_hrnet.io.read import read_image
 from monai_hrnet.report.figures import save_picture_table
+from monai_hrnet.results.registration import Registrar
+from monai_hrnet.simulation.cases import volume_case
 
 
-def main(figure: Annotated[Path | None, typer.Argument(help="Draws the network beside max.")] = None) -> None:
+def pictures(figure: Annotated[Path | None, typer.Argument(help="Draws the network beside max.")] = None) -> None:
     cases = atlas_cases("test", "hybrid")
     fusions = {method: [Fuser(method)(*pair) for pair in cases.pairs] for method in ("cddfuse", "max", "mean")}
     for method, fused in fusions.items():
@@ -41,7 +47,29 @@ def main(figure: Annotated[Path | None, typer.Argument(help="Draws the network b
     rows = []
     for case in cases:
         pets = {name: warped(case.moving, method(case).flow) for name, method in methods.items()}
-        rows += measure_fusion(case, {"unregistered": case.moving, **pets, "true alignment": case.aligned}, Fuser())
+        pets = {"unregistered": case.moving, **pets, "true alignment": case.aligned}
+        rows += measure_fusion(case.fixed, case.aligned, pets, Fuser())
+    show_table(rows)
+
+
+def volumes() -> None:
+    """Harvard's pair, the SPECT patients and simulated FDG, each moved by `usual`."""
+    harvard = (read_image(DATA / "volumes" / "harvard" / f"{name}.nii.gz") for name in ("mri", "pet"))
+    sets = {
+        "harvard": [moved_case(*harvard, np.random.RandomState(0), "usual")],
+        "SPECT": [case for name, case in real_volumes("test").items() if name.startswith("case")],
+        "simulated": [volume_case(scanned_head(held_out.SUBJECT), seed) for seed in held_out.VOLUME_SEEDS["usual"][:2]],
+    }
+    for name, cases in sets.items():
+        rows = []
+        for case in cases:
+            ours, theirs = Registrar()(case.mri, case.pet).mapping, volume_peer("elastix", case.mri, case.pet)[0]
+            rows += VolumeSlices(case, {"HRNet": ours, "elastix": theirs}, None).fusion_rows(Fuser())
+        print(name)
+        show_table(rows)
+
+
+def show_table(rows: list[dict]) -> None:
     table = {(row["against"], row["alignment"]): row for row in fusion_table(rows)}
     for (against, alignment), row in table.items():
         figures = {name: row[name] for name in ("SSIM", "SSIM_255", "VIF", "Qabf")}
@@ -52,4 +80,7 @@ def main(figure: Annotated[Path | None, typer.Argument(help="Draws the network b
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app = typer.Typer()
+    app.command()(pictures)
+    app.command()(volumes)
+    app()

@@ -155,7 +155,7 @@ def _niftyreg_volume(paths, folder):
     for source, target in zip(paths, files, strict=False):
         sitk.WriteImage(sitk.ReadImage(source), target)
     start, command = time.perf_counter(), ["reg_aladin", "-ref", files[0], "-flo", files[1], "-res", files[2]]
-    if subprocess.run([*command, "-aff", f"{folder}/matrix.txt", "-rigOnly", "-cog"], capture_output=True).returncode:
+    if subprocess.run([*command, "-aff", f"{folder}/matrix.txt", "-rigOnly", "-comi"], capture_output=True).returncode:
         raise RuntimeError("reg_aladin gave up")
     seconds, lps = time.perf_counter() - start, FLIP @ np.loadtxt(f"{folder}/matrix.txt") @ FLIP
     return sitk.AffineTransform(lps[:3, :3].ravel().tolist(), lps[:3, 3].tolist()), seconds

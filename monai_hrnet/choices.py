@@ -13,3 +13,4 @@ BUNDLE_OF_TASK = {
 }
 FUSION_BUNDLE = "cddfuse_pet_mri"
 BUNDLES = (*dict.fromkeys(BUNDLE_OF_TASK.values()), FUSION_BUNDLE)
+OPACITY = 0.6  # of the PET over the MRI, in a fused volume's picture

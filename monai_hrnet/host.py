@@ -6,14 +6,16 @@ from contextlib import contextmanager
 
 import torch
 
+from monai_hrnet.threads import whole_jobs
+
 
 @contextmanager
 def own_settings() -> Iterator[None]:
-    """float32 without autocast inside. Warning filters that libraries add as they are imported don't stay."""
+    """Inside are float32, no autocast and `whole_jobs`. Warning filters that libraries add there don't stay."""
     dtype, filters = torch.get_default_dtype(), list(warnings.filters)
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        with whole_jobs(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             yield
     finally:
         torch.set_default_dtype(dtype)

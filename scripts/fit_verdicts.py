@@ -43,7 +43,7 @@ from monai_hrnet.training.calibration import (
     volume_examples,
 )
 
-STIFFNESS = 0.25
+STIFFNESS = {"picture": 0.25, "volume": 0.5}
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
 
@@ -150,7 +150,7 @@ def main(
         examples = list(tqdm(source(model, draws), unit=" examples", disable=None))
     if keep:
         keep.write_bytes(pickle.dumps(examples))
-    judge, root = fit_judge(examples, UNFITTED[kind], STIFFNESS), bundle_for(task, bundle)
+    judge, root = fit_judge(examples, UNFITTED[kind], STIFFNESS[kind]), bundle_for(task, bundle)
     metadata = read_metadata(root)
     metadata["tasks"][model.task]["verdict"][kind] = judge.to_json()
     (root / "configs" / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")

@@ -25,7 +25,7 @@ def _mirror_cause(search: VolumeSearch, fit: Fit) -> str | None:
 def _size_cause(search: VolumeSearch, fit: Fit) -> str | None:
     affine = search.affine_fit(fit)
     stretch = PointMapping(affine.matrix).stretch()
-    if stretch < _LEAST_STRETCH or not search.judge.is_plain(affine.evidence):
+    if stretch < _LEAST_STRETCH or not search.is_beyond_doubt(affine):
         return None
     return f"The heads fit once one is stretched by {stretch - 1:.0%}; check the voxel sizes."
 

@@ -5,12 +5,14 @@ import numpy as np
 from monai_hrnet.alignment.head_scan import HeadScan
 from monai_hrnet.alignment.judge import Evidence, term
 from monai_hrnet.alignment.volume_aligner import Round, VolumeAligner
+from monai_hrnet.geometry.fits import about_centre
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 
 # The figures that are compared with the mirror image's, and the log ratios beyond which more says nothing more.
 # Those of misfits are negative, as less is better.
 _GAINS = {"residual_mm": -0.4, "agreement": 0.3, "likeness": 0.025, "coarse_likeness": 0.025}
+_OUT_OF_REACH_MM = 50.0  # over the brain; from further than this, two starts end in different fits
 
 
 def _shape_gap_mm(last: Round) -> float:
@@ -67,5 +69,10 @@ def compare_with_mirror(own: Evidence, mirrored: Evidence) -> dict[str, float]:
 
 
 def fit_mirrored(aligner: VolumeAligner, moving: HeadScan, matrix: np.ndarray) -> Round:
-    rough = aligner.initialise(moving, matrix @ aligner.mirror, rounds=5)
+    """Where the two heads lie differently, the moving image's own left and right may be the truer ones."""
+    starts = [matrix @ aligner.mirror]
+    own = about_centre(np.diag([-1.0, 1, 1]), np.zeros(3), move_points(matrix, aligner.fixed.centre)) @ matrix
+    if aligner.distance_mm(own, starts[0]) > _OUT_OF_REACH_MM:
+        starts.append(own)
+    rough = min((aligner.initialise(moving, start, rounds=5) for start in starts), key=lambda one: one.residual_mm)
     return aligner.iterate(moving, rough.matrix, aligner.all, within_mm=0.5, rounds=2)

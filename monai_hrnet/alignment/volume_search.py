@@ -15,6 +15,7 @@ from monai_hrnet.networks.hrnet import HRNet
 _POSES = 6
 _TRIAL_ROUNDS = 3  # enough to tell which start is worth more
 _SAME_FIT_MM = 4.0
+_SURE_LOG_ODDS = 3.0
 _OFF_CENTRE_MM = 40.0  # a crown this far from the widest part is no crown: the head is not upright
 
 
@@ -90,5 +91,8 @@ class VolumeSearch:
         return fit
 
     def affine_fit(self, fit: Fit) -> Fit:
-        last = self.aligner.refine(self.moving, fit.matrix, rigid=False)
-        return Fit(last.matrix, gather_evidence(self.aligner, self.moving, last))
+        return self._judged(self.aligner.refine(self.moving, fit.matrix, rigid=False))
+
+    def is_beyond_doubt(self, fit: Fit) -> bool:
+        """What an affine fit must be, as stretching makes any two heads more alike."""
+        return self.passes(fit) and self.judge.log_odds(fit.evidence) > _SURE_LOG_ODDS

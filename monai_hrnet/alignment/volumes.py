@@ -16,6 +16,7 @@ from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.io.image import Image
 from monai_hrnet.networks.hrnet import HRNet
+from monai_hrnet.threads import side_by_side
 
 _AFFINE_DOUBT = 2.0  # twelve parameters stray about twice as far as the six that the bound was fitted on
 
@@ -69,22 +70,24 @@ def _as_asked(search: VolumeSearch, rigid: _Candidate, settings: AlignmentSettin
         return replace(
             rigid, mapping=align_slice_by_slice(search.network, aligner.fixed, search.moving, axis, transform)
         )
-    if transform == "rigid" or not rigid.method.startswith("hrnet"):
-        return rigid
-    if transform == "hybrid":
+    is_ours = rigid.method.startswith("hrnet")
+    if transform == "hybrid" and is_ours:
         return replace(rigid, mapping=merge_planes(aligner, search.moving, rigid.fit.matrix))
+    if transform != "affine":
+        return rigid
     affine = search.affine_fit(rigid.fit)
     # A wrong voxel size spoils the rigid fit, and then only an affine one that is beyond doubt may speak for the pair.
-    speaks = search.judge.is_plain(affine.evidence) and not search.judge.is_plain(rigid.fit.evidence)
-    return _Candidate(rigid.method, PointMapping(affine.matrix), affine if speaks else rigid.fit)
+    if search.is_beyond_doubt(affine) and not search.is_beyond_doubt(rigid.fit):
+        return _Candidate.of(rigid.method if is_ours else "hrnet", affine)
+    return replace(rigid, mapping=PointMapping(affine.matrix)) if is_ours else rigid
 
 
 def align_volumes(
     network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings
 ) -> tuple[PointMapping, Quality, np.ndarray]:
     """The mapping, its verdict, and (3, n) points in the fixed image's brain."""
-    scans = prepare_head(fixed, False), prepare_head(moving, True)
-    search = VolumeSearch(network, *scans, settings.judges["volume"])
+    mri, pet = side_by_side(lambda job: prepare_head(*job), [(fixed, False), (moving, True)])
+    search = VolumeSearch(network, mri, pet, settings.judges["volume"])
     fit = search.first_fit(settings.start.matrix if settings.start else None)
     cause = header_cause(search, fixed, moving) or order_cause(search, fit, fixed, moving)
     fit = fit if cause else search.search(fit)

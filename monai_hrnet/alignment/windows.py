@@ -1,5 +1,6 @@
 """Cuts square windows from two images, wherever they lie in space, and matches them with the network."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from monai_hrnet.geometry.resample import read_points
 from monai_hrnet.intensity.normalise import normalise
 from monai_hrnet.networks.cdap import Encoding
 from monai_hrnet.networks.hrnet import HRNet
+from monai_hrnet.threads import side_by_side, thread_count
 
 IDENTITY = PointMapping(np.eye(4))
 _SUBJECT_LEVEL = 0.25  # of a normalised PET; above it lies the brain
@@ -82,17 +84,29 @@ class WindowMatcher:
         self.network, self.windows, self.cells = network, list(windows), cells
         self.has_background = not fixed.extend
         self.device = next(network.parameters()).device
-        self.batch = _CPU_BATCH if self.device.type == "cpu" else 8 * _CPU_BATCH
+
+        @torch.inference_mode()
+        def encode(part: slice) -> tuple[Tensor, Encoding]:
+            images = fixed.cut(self.windows[part], [IDENTITY] * len(self.windows[part])).to(self.device)
+            return images, network.encode_fixed(images)
+
+        images, encodings = zip(*side_by_side(encode, self._batches(len(windows))), strict=True)
         with torch.inference_mode():
-            images = fixed.cut(windows, [IDENTITY] * len(windows)).to(self.device)
-            self.roughness = roughness(images)
-            self.encoding = Encoding.join([network.encode_fixed(part) for part in images.split(self.batch)])
+            self.roughness, self.encoding = roughness(torch.cat(images)), Encoding.join(encodings)
         self.lattices = [window.resized((cells, cells, 1)) for window in windows]
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
         self.in_fixed = fixed.covers(self.points)
 
-    def _run(self, images: Tensor, chosen: Tensor) -> tuple[Tensor, ...]:
-        fixed, images = self.encoding.select(chosen), images.to(self.device)
+    def _batches(self, count: int) -> list[slice]:
+        """Of about one size, and on a CPU as many for each thread."""
+        threads, most = (thread_count(), _CPU_BATCH) if self.device.type == "cpu" else (1, 8 * _CPU_BATCH)
+        parts = min(count, threads * math.ceil(count / (threads * most)))
+        return [slice(count * n // parts, count * (n + 1) // parts) for n in range(parts)]
+
+    @torch.inference_mode()
+    def _run(self, canvas: Canvas, mappings: Sequence[PointMapping], chosen: Sequence[int]) -> tuple[Tensor, ...]:
+        images = canvas.cut([self.windows[i] for i in chosen], mappings).to(self.device)
+        fixed = self.encoding.select(torch.tensor(chosen))
         moving = self.network.encode_moving(images, fixed)
         estimates = self.network.hppm(fixed.features, moving.features)
         finest, shape = estimates[0], (self.cells, self.cells)
@@ -101,6 +115,7 @@ class WindowMatcher:
             (levels > _SUBJECT_LEVEL).float() if self.has_background else torch.ones_like(levels), finest.flow
         )
         return (
+            images,
             resize_flow(finest.flow, shape),
             functional.adaptive_avg_pool2d(finest.confidence, shape),
             score_windows(fixed.features, moving.features, estimates, subject),
@@ -108,12 +123,9 @@ class WindowMatcher:
 
     def match(self, moving: Canvas, mappings: Sequence[PointMapping], chosen: Sequence[int]) -> Matches:
         """Matches the `chosen` windows, each after its own mapping."""
-        with torch.inference_mode():
-            images = moving.cut([self.windows[i] for i in chosen], mappings)
-            parts = zip(images.split(self.batch), torch.tensor(chosen).split(self.batch), strict=True)
-            flow, confidence, scores = (
-                torch.cat(part).cpu().numpy() for part in zip(*[self._run(*p) for p in parts], strict=True)
-            )
+        parts = side_by_side(lambda part: self._run(moving, mappings[part], chosen[part]), self._batches(len(chosen)))
+        images, *found = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
+        flow, confidence, scores = (part.numpy() for part in found)
         # The network's rows are a window's second axis.
         steps = np.array([self.lattices[i].voxel_to_world[:3, 1::-1] for i in chosen])
         shifts = (steps @ flow.swapaxes(2, 3).reshape(len(chosen), 2, -1)).swapaxes(0, 1)

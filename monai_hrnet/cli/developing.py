@@ -22,6 +22,7 @@ def evaluate(
         bool, typer.Option("--fusion", help="Also fuse, and score what alignment did for the fusion.")
     ] = False,
     transform: options.TransformKind = None,
+    plane: options.Plane = None,
     draws: Annotated[int, typer.Option(min=1, help="Misalignments of each pair.")] = 1,
     seed: options.Seed = 0,
     task: options.Task = "pet-mri",
@@ -36,7 +37,8 @@ def evaluate(
     from monai_hrnet.evaluation.evaluate import evaluate_registration
     from monai_hrnet.fusion.fuser import Fuser
 
-    settings = {"transform": transform, "task": task, "bundle": bundle, "orientation": orientation, "device": device}
+    settings = {"transform": transform, "plane": plane, "task": task, "bundle": bundle}
+    settings |= {"orientation": orientation, "device": device}
     fuser = Fuser(weights=weights, palette=palette, device=device) if fusion else None
     summary = evaluate_registration(data, output, protocol, palette, draws, seed, fuser, overwrite, **settings)
     typer.echo(json.dumps(json.loads(json.dumps(summary), parse_float=lambda text: round(float(text), 3)), indent=2))

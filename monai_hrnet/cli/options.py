@@ -53,3 +53,4 @@ Merge = Annotated[
 Minutes = Annotated[
     str | None, typer.Option(metavar="FROM-TO", help="Average a dynamic scan over these minutes after injection.")
 ]
+Fuse = Annotated[bool, typer.Option("--fuse", help="Also fuse the aligned images, and score the fusion.")]

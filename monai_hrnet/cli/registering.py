@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monai_hrnet.choices import FUSION_METHODS
+from monai_hrnet.choices import FUSION_METHODS, OPACITY, PLANES
 from monai_hrnet.cli import options
 from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT
 
@@ -40,7 +40,7 @@ def register(
     keep_start: options.KeepStart = False,
     output_grid: options.OutputGrid = "mri",
     motion_correction: options.MotionCorrection = True,
-    fuse: Annotated[bool, typer.Option("--fuse", help="Also fuse the aligned pair.")] = False,
+    fuse: options.Fuse = False,
     task: options.Task = "pet-mri",
     bundle: options.Bundle = None,
     palette: options.Palette = None,
@@ -55,7 +55,7 @@ def register(
     registrar = Registrar(
         transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
     )
-    fuser = Fuser(palette=palette, device=device) if fuse else None
+    fuser = Fuser(palette=palette, device=device, plane=plane or "axial") if fuse else None
     quality = registrar.into_folder(fixed, moving, output, overwrite, fuser).quality
     say_notes(quality.notes)
     expected = f"expected error {quality.expected_error:.1f} {quality.unit}"
@@ -148,6 +148,7 @@ def batch(
     names: options.Names = None,
     merge: options.Merge = None,
     minutes: options.Minutes = None,
+    fuse: options.Fuse = False,
     task: options.Task = "pet-mri",
     bundle: options.Bundle = None,
     orientation: options.Orientation = None,
@@ -155,6 +156,7 @@ def batch(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register a whole study, and measure its regions. A rerun does only what is missing."""
+    from monai_hrnet.fusion.fuser import Fuser
     from monai_hrnet.processes import is_first_process
     from monai_hrnet.results.registration import Registrar
     from monai_hrnet.study.batch import INDEX, run_batch
@@ -163,7 +165,8 @@ def batch(
     registrar = Registrar(
         transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
     )
-    rows = run_batch(study, output, registrar, overwrite, RegionSettings.of(reference, names, merge, minutes))
+    fuser = Fuser(plane=plane or "axial") if fuse else None
+    rows = run_batch(study, output, registrar, overwrite, RegionSettings.of(reference, names, merge, minutes), fuser)
     if not is_first_process():
         return
     for row in (row for row in rows if row["status"] in ("failed", "suspect")):
@@ -184,6 +187,13 @@ def fuse(
     weights: options.Weights = None,
     bundle: options.Bundle = None,
     palette: options.Palette = None,
+    plane: Annotated[
+        str, typer.Option(metavar="|".join(PLANES), help="The slices that a volume is fused in.")
+    ] = "axial",
+    window: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="A volume's colour bar, in the PET's units.")
+    ] = None,
+    opacity: Annotated[float, typer.Option(help="Of the PET over the MRI in a volume's picture.")] = OPACITY,
     orientation: options.Orientation = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
@@ -192,8 +202,7 @@ def fuse(
     from monai_hrnet.fusion.fuser import FUSION_FILES, Fuser
     from monai_hrnet.results.record import note_written
 
-    fusion = Fuser(method, weights, bundle, palette, orientation, device).into_folder(
-        fixed, registered, output, overwrite
-    )
+    fuser = Fuser(method, weights, bundle, palette, orientation, device, plane, window, opacity)
+    fusion = fuser.into_folder(fixed, registered, output, overwrite)
     note_written(output, list(FUSION_FILES))
     typer.echo(", ".join(f"{name} {value:.4g}" for name, value in fusion.scores.items()))

@@ -98,13 +98,13 @@ def measure(case: Case, outcome: Outcome) -> Row:
     return row
 
 
-def measure_fusion(case: Case, pets: dict[str, Image], fuser: Fuser) -> list[Row]:
+def measure_fusion(fixed: Image, aligned: Image, pets: dict[str, Image], fuser: Fuser) -> list[Row]:
     """Each PET's fusion, scored as the literature does and against the truly aligned PET, which shows alignment."""
     rows = []
     for alignment, pet in pets.items():
-        fused = fuser(case.fixed, pet).image
-        for against, source in (("own inputs", pet), ("aligned PET", case.aligned)):
-            rows.append({"alignment": alignment, "against": against, **fusion_scores(fused, case.fixed, source)})
+        fused = fuser(fixed, pet).image
+        for against, source in (("own inputs", pet), ("aligned PET", aligned)):
+            rows.append({"alignment": alignment, "against": against, **fusion_scores(fused, fixed, source)})
     return rows
 
 
@@ -125,7 +125,7 @@ class Measurements:
                 "HRNet": warped(case.moving, outcome.flow),
                 "true alignment": case.aligned,
             }
-            self.fusion_rows += measure_fusion(case, pets, self.fuser)
+            self.fusion_rows += measure_fusion(case.fixed, case.aligned, pets, self.fuser)
         return self.rows[-1]
 
 

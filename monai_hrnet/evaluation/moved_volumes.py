@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from monai_hrnet.evaluation.measure import Row
+from monai_hrnet.evaluation.volume_slices import VolumeSlices
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import draw_rigid_motion
@@ -30,14 +31,16 @@ def moved_case(mri: Image, pet: Image, random: np.random.RandomState, protocol: 
     return VolumeCase(mri, scan_pet(pet.reference, truth, pet.grid, brain.mean(1)), truth, brain)
 
 
-def measure_volumes(folder: Path, registrar: Registrar, protocol: str, draws: int, seed: int) -> Iterator[Row]:
+def measure_volumes(
+    folder: Path, registrar: Registrar, protocol: str, draws: int, seed: int
+) -> Iterator[tuple[Row, VolumeSlices]]:
     for number, paths in enumerate(list_pairs(folder)):
         mri, pet = (read_image(path, registrar.orientation) for path in paths)
         for draw in range(draws):
             case = moved_case(mri, pet, np.random.RandomState([seed, number, draw]), protocol)
             start = time.perf_counter()
             result = registrar(case.mri, case.pet)
-            yield {
+            row = {
                 "pair": stem(paths[1]),
                 "draw": draw,
                 "seconds": time.perf_counter() - start,
@@ -47,3 +50,4 @@ def measure_volumes(folder: Path, registrar: Registrar, protocol: str, draws: in
                 "expected_error": result.quality.expected_error,
                 "method": result.quality.method,
             }
+            yield row, VolumeSlices(case, {"HRNet": result.mapping}, registrar.plane)

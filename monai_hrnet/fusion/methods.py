@@ -5,6 +5,7 @@ import torch
 from tqdm import tqdm
 
 from monai_hrnet.networks.cddfuse import AttentionTape, CDDFuse
+from monai_hrnet.threads import side_by_side
 
 _MARGIN = 16  # more than the narrow network sees around a pixel
 _ATTENTION_SLICES = 8
@@ -13,6 +14,7 @@ _ATTENTION_SLICES = 8
 def _with_network(network: CDDFuse, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     device = next(network.parameters()).device
 
+    @torch.inference_mode()
     def run(index: np.ndarray | slice, tape: AttentionTape | None, box: tuple[slice, ...] = ()) -> np.ndarray:
         pair = np.stack([first[index][:, *box], second[index][:, *box]], 1)
         return network(torch.from_numpy(pair).to(device) / 255, tape)[:, 0].cpu().numpy() * 255
@@ -22,15 +24,20 @@ def _with_network(network: CDDFuse, first: np.ndarray, second: np.ndarray) -> np
     filled = np.flatnonzero(first.any((1, 2)) | second.any((1, 2)))
     tape, fused = AttentionTape(), np.zeros(first.shape, np.float32)
     run(filled[np.linspace(0, len(filled) - 1, _ATTENTION_SLICES + 2).astype(int)[1:-1]], tape)
-    for n in tqdm(filled, "Fusing", unit="slice", leave=False, disable=None, delay=1):
+    progress = tqdm(desc="Fusing", total=len(filled), unit="slice", leave=False, disable=None, delay=1)
+
+    def fuse_slice(n: int) -> None:
         # With attention fixed the network is local, so the empty margins needn't be run.
         used = (first[n] | second[n]) > 0
         spans = (np.flatnonzero(used.any(1)), np.flatnonzero(used.any(0)))
         box = tuple(
             slice(max(span[0] // _MARGIN - 1, 0) * _MARGIN, (span[-1] // _MARGIN + 2) * _MARGIN) for span in spans
         )
-        tape.rewind()
-        fused[n][box] = run(slice(n, n + 1), tape, box)[0]
+        fused[n][box] = run(slice(n, n + 1), AttentionTape(tape.maps), box)[0]
+        progress.update()
+
+    with progress:
+        side_by_side(fuse_slice, filled.tolist())
     return fused
 
 
@@ -40,8 +47,7 @@ def fuse_slices(first: np.ndarray, second: np.ndarray, method: str | CDDFuse, st
         return np.maximum(first, second)
     if isinstance(method, str):
         return np.rint((first.astype(np.float32) + second) / 2).astype(np.uint8)
-    with torch.inference_mode():
-        fused = _with_network(method, first, second)
+    fused = _with_network(method, first, second)
     if stretch:
         low = fused[fused > 0].min(initial=255)
         fused = (fused - low).clip(0) * (255 / max(fused.max() - low, 1e-6))

@@ -9,6 +9,7 @@ from monai_hrnet.compiled import kernel
 from monai_hrnet.errors import InputError
 from monai_hrnet.fusion.edges import qabf
 from monai_hrnet.intensity.information import entropy, joint_information
+from monai_hrnet.threads import side_by_side
 
 SCORE_NAMES = ("EN", "SD", "SF", "MI", "SCD", "VIF", "Qabf", "SSIM", "SSIM_255")
 SMALLEST_SIDE = 41  # VIF's fourth scale needs this
@@ -107,16 +108,17 @@ def score_slices(
     fused: Iterable[np.ndarray], first: Iterable[np.ndarray], second: Iterable[np.ndarray]
 ) -> list[dict[str, float] | None]:
     """Nothing for a slice on which either source is blank: it would score a perfect VIF."""
-    scores: list[dict[str, float] | None] = []
-    for images in zip(fused, first, second, strict=True):
+
+    def score(images: tuple[np.ndarray, ...]) -> dict[str, float] | None:
         if len({image.shape for image in images}) > 1:
             raise InputError(
                 f"The images differ in size: {', '.join('×'.join(map(str, image.shape)) for image in images)}."
             )
         if min(images[0].shape) < SMALLEST_SIDE:
             raise InputError(f"VIF needs sides of at least {SMALLEST_SIDE} pixels, and these are {images[0].shape}.")
-        scores.append(None if any(np.ptp(source) == 0 for source in images[1:]) else score_picture(*images))
-    return scores
+        return None if any(np.ptp(source) == 0 for source in images[1:]) else score_picture(*images)
+
+    return side_by_side(score, list(zip(fused, first, second, strict=True)))
 
 
 def mean_scores(scores: list[dict[str, float] | None]) -> dict[str, float]:

@@ -23,7 +23,10 @@ def _save(figure: Figure, path: Path) -> None:
 
 def save_picture_table(path: Path, titles: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]]) -> None:
     """Each row is a label and its uint8 pictures, under `titles`."""
-    figure = Figure((2.5 * len(titles) + 0.4, 2.5 * len(rows) + 0.3), layout="constrained")
+    height, width = rows[0][1][0].shape[:2]
+    figure = Figure(
+        (2.5 * min(max(width / height, 1), 3) * len(titles) + 0.4, 2.5 * len(rows) + 0.3), layout="constrained"
+    )
     table = figure.subplots(len(rows), len(titles), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for axes, title in zip(table[0], titles, strict=True):
         axes.set_title(title)

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from monai_hrnet.bundles.networks import pick_device
 from monai_hrnet.errors import UsageError
+from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.io.atomic import sole_writer
 from monai_hrnet.io.ownership import LEDGER, Ledger
 from monai_hrnet.processes import is_first_process, process_group
@@ -54,6 +55,7 @@ def run_batch(
     registrar: Registrar | None = None,
     overwrite: bool = False,
     regions: RegionSettings | None = None,
+    fuser: Fuser | None = None,
 ) -> list[Row]:
     """Returns a row for each pair, worst first. Processes of `torchrun` share the work; the first has the rows."""
     source, output, registrar, regions = (
@@ -85,7 +87,8 @@ def run_batch(
             dist.barrier()  # all have looked at the folder before one writes to it
         if rank == 0:
             ledger.add(describe_derivatives(source, output) if source.is_dir() else {})
-        run, entries = SubjectRunner(source, ledger, replace(registrar, device=device), regions, overwrite), []
+        registrar, fuser = replace(registrar, device=device), fuser and replace(fuser, device=device)
+        run, entries = SubjectRunner(source, ledger, registrar, regions, overwrite, fuser), []
         for pair in tqdm(pairs[rank::processes], "Registering", unit="pair", position=rank):
             entry, written = run(pair)
             entries.append(entry)

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from monai_hrnet.errors import InputError, one_line
+from monai_hrnet.fusion.fuser import FUSION_FILES, Fuser
+from monai_hrnet.fusion.scores import SCORE_NAMES
 from monai_hrnet.io.atomic import atomic_file, clear_leftovers
 from monai_hrnet.io.fingerprint import fingerprint
 from monai_hrnet.io.formats import stem
@@ -45,6 +47,7 @@ class SubjectRunner:
     registrar: Registrar
     regions: RegionSettings
     overwrite: bool
+    fuser: Fuser | None
 
     def _is_current(self, pair: Pair, registrar: Registrar, folder: Path) -> bool:
         """A result that has lost a file is made again. One from anything else is never passed off as this one."""
@@ -77,8 +80,19 @@ class SubjectRunner:
             labels = read_labels(pair.labels, registrar.orientation)
             # Wrong labels are refused when they are measured. The alignment stands without them.
             labels = None if not fixed.is_volume or fit_labels(labels, anatomy_of(fixed)).fault else labels
-        registrar.into_folder(fixed, pair.moving, folder, self.overwrite or (folder / RECORD).exists(), labels=labels)
+        replaces = self.overwrite or (folder / RECORD).exists()
+        registrar.into_folder(fixed, pair.moving, folder, replaces, self.fuser, labels)
         return labels
+
+    def _fusion_scores(self, fuser: Fuser, pair: Pair, folder: Path) -> dict[str, float]:
+        """A result that was made without fusion, or fused by other means, is fused now and not registered again."""
+        path, ledger = folder / FUSION_FILES[0], read_record(folder).ledger(folder)
+        if not ledger.is_ours(path.name) or json.loads(path.read_bytes())["method"] != fuser.method:
+            ledger.claim(FUSION_FILES, [], self.overwrite)
+            fixed, moving = (read_image(one, self.registrar.orientation) for one in (pair.fixed, pair.moving))
+            fuser.into_folder(fixed, load_result(folder).resample(moving), folder, overwrite=True)
+            note_written(folder, list(FUSION_FILES))
+        return {name: value for name, value in json.loads(path.read_bytes()).items() if name in SCORE_NAMES}
 
     def _measure(self, labels_path: Path, labels: Image | None, folder: Path) -> list[str]:
         """Keeps the rows beside the result, with what they were made from. Returns any doubts about them."""
@@ -118,6 +132,8 @@ class SubjectRunner:
             labels = self._register(pair, folder)
             entry = replace(entry, fixed=str(pair.fixed), folder=pair.folder)
             try:
+                if self.fuser:
+                    entry = replace(entry, fusion_scores=self._fusion_scores(self.fuser, pair, folder))
                 if pair.labels:
                     entry = replace(entry, doubts=self._measure(pair.labels, labels, folder), has_uptake=True)
                 elif self.regions != RegionSettings():

@@ -48,6 +48,7 @@ class Entry:
     public_problem: str = ""
     has_uptake: bool = False
     doubts: list[str] = field(default_factory=list)
+    fusion_scores: dict[str, float] = field(default_factory=dict)
 
     @property
     def page(self) -> str | None:
@@ -76,7 +77,7 @@ def _row(entry: Entry, quality: Quality | None) -> Row:
     row |= {"status": "failed" if entry.problem else "suspect" if entry.doubts else quality.verdict}
     row |= {"reason": " ".join([entry.problem, *entry.doubts, *quality.reasons]).strip(), "notes": " ".join(notes)}
     row |= {"method": quality.method, "folder": entry.folder, f"expected_error_{quality.unit}": quality.expected_error}
-    return row | quality.figures
+    return row | entry.fusion_scores | quality.figures
 
 
 def _shown(entry: Entry, quality: Quality | None, row: Row, output: Path) -> Row:

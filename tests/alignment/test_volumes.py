@@ -213,7 +213,7 @@ def test_an_mri_on_its_side_is_aligned_and_still_tells_a_mirror(scene):
 
 def test_an_ordinary_pair_pays_for_no_search(scene, monkeypatch):
     monkeypatch.delattr(volume_search, "any_pose_starts")
-    monkeypatch.delattr(volume_search, "fit_mirrored")
+    monkeypatch.delattr(volume_search, "upright_starts")
     assert register(scene.mri, scene.pet).quality.expected_error_mm < 1
 
 

@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from monai.bundle import run
 
+from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.cli.main import run_command
 from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.evaluation.measure import Outcome, measure
 from monai_hrnet.io.pictures import from_pixels
-from tests.support import landscape, read_rows
+from tests.support import landscape, nifti, read_rows, values_of, write_nifti
 
 
 def test_evaluate_is_seeded_and_shows_what_alignment_does_for_fusion(cli, slice_folder, tmp_path):
@@ -39,3 +41,16 @@ def test_the_demo_shows_its_error_and_draws_it(capsys, tmp_path):
     before, after = (float(line.split()[2]) for line in capsys.readouterr().out.splitlines()[:2])
     assert after < 0.5 < 10 < before
     assert (tmp_path / "before_after.png").stat().st_size > 50_000
+
+
+def test_fusion_is_evaluated_on_volumes_from_the_bundle(scene, tmp_path):
+    pet = nifti(values_of(scene.pet), np.linalg.inv(scene.truth) @ scene.pet.affine)
+    for side, image in (("fixed", scene.mri), ("moving", pet)):
+        write_nifti(tmp_path / "pairs" / side / "a.nii", image)
+    config = str(shipped_bundle("hrnet_pet_mri") / "configs" / "evaluate.yaml")
+    run(config_file=config, dataset_dir=str(tmp_path / "pairs"), output_dir=str(tmp_path / "o"), fusion=True)
+    rows = [row for row in read_rows(tmp_path / "o" / "fusion.csv") if row["against"] == "aligned PET"]
+    scores = {row["alignment"]: float(row["SSIM_255"]) for row in rows}
+    assert scores["unregistered"] < scores["HRNet"] - 0.1
+    assert scores["HRNet"] == pytest.approx(scores["true alignment"], abs=0.02)
+    assert {"figure.png", "fusion.png"} < {path.name for path in (tmp_path / "o").iterdir()}

@@ -9,7 +9,7 @@ from matplotlib.colors import rgb_to_hsv
 from monai_hrnet import fuse, fusion_scores
 from monai_hrnet.fusion.colour import colour_fusion
 from monai_hrnet.fusion.fuser import Fuser
-from tests.support import assert_one_line, nifti
+from tests.support import assert_one_line, nifti, read_rows
 
 
 def test_the_network_keeps_both_sources_and_a_black_background(slices):
@@ -69,3 +69,31 @@ def test_register_can_fuse_too(cli, slice_folder, tmp_path):
     )
     assert {"fused.png", "fused_colour.png"} < {path.name for path in tmp_path.iterdir()}
     assert "Qabf" in (tmp_path / "report.html").read_text()
+
+
+def test_a_volumes_picture_follows_its_window_and_opacity(scene, result):
+    def coloured(**options):
+        planes = Fuser("max", **options)(scene.mri, result.image).colour[:, :1170]
+        return np.ptp(planes.astype(int), axis=2)
+
+    peak, plain = float(result.image.reference.max()), coloured()
+    assert (plain > 30).mean() > 0.15
+    assert coloured(window=(2 * peak, 3 * peak)).max() == 0
+    assert coloured(opacity=0.3).mean() == pytest.approx(plain.mean() / 2, rel=0.05)
+
+
+def test_a_volume_is_scored_in_the_plane_that_is_asked_for(scene, result):
+    scores = Fuser("max", plane="coronal")(scene.mri, result.image).scores
+    assert scores["slices"] + scores["blank_slices"] == scene.mri.shape[1]
+
+
+def test_a_study_is_fused_without_being_registered_again(cli, slice_folder, tmp_path):
+    (tmp_path / "pairs.csv").write_text(f"id,fixed,moving\na,{slice_folder}/fixed/0.png,{slice_folder}/moving/0.png\n")
+    assert cli("batch", tmp_path / "pairs.csv", "-o", tmp_path / "later")[0] == 0
+    written = (tmp_path / "later/a/registered.png").stat().st_mtime_ns
+    for name in ("later", "at once"):
+        assert cli("batch", tmp_path / "pairs.csv", "-o", tmp_path / name, "--fuse")[0] == 0
+    later, at_once = (float(read_rows(tmp_path / name / "summary.csv")[0]["VIF"]) for name in ("later", "at once"))
+    fused = [tmp_path / "later/a/fused.png", slice_folder / "fixed/0.png", tmp_path / "later/a/registered.png"]
+    assert [later, at_once] == pytest.approx([fusion_scores(*fused)["VIF"]] * 2, abs=2e-3)
+    assert (tmp_path / "later/a/registered.png").stat().st_mtime_ns == written

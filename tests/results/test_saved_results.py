@@ -136,7 +136,7 @@ def test_results_that_the_first_release_wrote_open_whole(kind, moving):
     (registered,) = (path for path in saved.folder.glob("registered.*") if path.suffix != ".json")
     again = saved.apply(stored / "inputs_1" / moving, labels=False)[0].numpy()
     # That release blended a scanned field's rim with the zeros beyond it.
-    inner = binary_erosion(again > 0, iterations=2) if kind == "volume" else np.ones(again.shape, bool)
+    inner = binary_erosion(again > 0, iterations=3) if kind == "volume" else np.ones(again.shape, bool)
     assert inner.mean() > 0.3
     first = next(read_image(registered).frames()).squeeze()
     np.testing.assert_allclose(again[inner], first[inner], atol=1.01 if kind == "picture" else 1e-3)

@@ -72,7 +72,7 @@ def test_the_official_validator_passes_the_derivatives(study):
     done = subprocess.run([validator, "--json", study / "derivatives/hrnet"], capture_output=True, text=True)
     report = json.loads(done.stdout)
     assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
-    assert report["summary"]["totalFiles"] > 8
+    assert report["summary"]["totalFiles"] == 5  # the description, and two PETs with their sidecars
 
 
 def test_a_lost_image_is_made_again(cli, copy):

@@ -8,6 +8,9 @@ output_dir: out
 method: cddfuse
 weights: null
 palette: null
+plane: axial
+window: null
+opacity: 0.6
 orientation: null
 device: null
 overwrite: false
@@ -47,6 +50,9 @@ inferer:
   _target_: monai_hrnet.engines.inference.FusionInferer
   method: "@method"
   palette: "@palette"
+  plane: "@plane"
+  window: "@window"
+  opacity: "@opacity"
   orientation: "@orientation"
 postprocessing:
   _target_: monai_hrnet.transforms.SaveResultd

@@ -1,5 +1,7 @@
 """CDDFuse's transformer block and invertible detail node."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,11 +13,8 @@ class AttentionTape:
     Attention is a statistic of the whole picture. Slices of a volume must share it, or bands show between them.
     """
 
-    def __init__(self) -> None:
-        self.maps: list[Tensor] = []
-        self.position = 0
-
-    def rewind(self) -> None:
+    def __init__(self, maps: Sequence[Tensor] = ()) -> None:
+        self.maps = list(maps)
         self.position = 0
 
 

@@ -1,0 +1,35 @@
+import threading
+
+import pytest
+import torch
+
+from monai_hrnet import register
+from monai_hrnet.threads import side_by_side, whole_jobs
+
+
+@pytest.fixture
+def three_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_jobs_run_at_once_on_one_torch_thread_each_and_the_callers_count_returns():
+    together = threading.Barrier(3, timeout=60)
+
+    def job(_):
+        together.wait()
+        return torch.get_num_threads()
+
+    with pytest.raises(KeyError), whole_jobs(), whole_jobs():
+        assert side_by_side(job, range(3)) == [1, 1, 1]
+        raise KeyError
+    assert torch.get_num_threads() == 3
+
+
+def test_the_number_of_threads_changes_no_result(scene, result, three_threads):
+    found = register(scene.mri, scene.pet)
+    assert scene.distance(found.mapping, result.mapping.matrix) < 0.01
+    assert torch.get_num_threads() == 3
