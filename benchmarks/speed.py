@@ -1,8 +1,9 @@
-"""Times, side by side with the peers: `python -m benchmarks.speed pictures|volumes|cold|large|networks|scan`.
+"""Times, side by side with the peers: `python -m benchmarks.speed pictures|volumes|busy|cold|large|networks|scan`.
 
 Run it on an idle machine.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -79,14 +80,20 @@ def pictures(_folder: Path) -> None:
 
 def volumes(_folder: Path) -> None:
     cases = [volume_case(scanned_head(held_out.SUBJECT), seed) for seed in held_out.VOLUME_SEEDS["usual"][:5]]
+    Registrar()(cases[0].mri, cases[0].pet)
     ours = [timed(lambda case=case: Registrar()(case.mri, case.pet).image.reference) for case in cases]
-    show(
-        "256³ volume, s",
-        {
-            "HRNet": np.median(ours),
-            "elastix rigid": np.median([volume_peer("elastix", c.mri, c.pet)[1] for c in cases]),
-        },
-    )
+    theirs = [volume_peer("elastix", case.mri, case.pet)[1] for case in cases]
+    show("256³ volume, s", {"HRNet": np.median(ours), "elastix rigid": np.median(theirs)})
+
+
+def busy(folder: Path) -> None:
+    """`volumes`, beside a spinning process for each core."""
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())]
+    try:
+        volumes(folder)
+    finally:
+        for process in others:
+            process.kill()
 
 
 def _write_volumes(folder: Path) -> list[Path]:
@@ -213,7 +220,7 @@ def scan(_folder: Path) -> None:
 
 def main(part: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        {function.__name__: function for function in (pictures, volumes, cold, large, networks, scan)}[part](
+        {function.__name__: function for function in (pictures, volumes, busy, cold, large, networks, scan)}[part](
             Path(folder)
         )
 
