@@ -44,6 +44,7 @@ from monai_hrnet.training.calibration import (
 )
 
 STIFFNESS = {"picture": 0.25, "volume": 0.5}
+LOOKALIKE_WEIGHT = 2.5  # passing a stranger's slice is worse than doubting a right one
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
 
@@ -67,6 +68,11 @@ UNFITTED = {
     ),
     "picture": Judge(6.0, 0.4, error=_blank(*_PASS), belonging=_blank(*_PASS, "log stretch")),
 }
+# A sharp PET can show whose brain it is, and so is held to more than a blurred one.
+UNFITTED_FOR_SLICES = replace(
+    UNFITTED["picture"],
+    belonging=_blank(*_PASS, "log stretch", "log fixed_roughness", "log moving_roughness", "log stray"),
+)
 
 
 def _upside_down(pet: Image) -> Image:
@@ -123,7 +129,7 @@ def slices(model: Model, draws: int) -> Iterator[Example]:
     strangers += [(val[20 + 5 * n][0], scene) for n, (_, scene) in enumerate(scenes)]
     for pair in strangers:
         (case,) = ProtocolCases([pair], "pet", other_scene=True)
-        yield picture_example(model, case, STRANGER, 0.3)
+        yield picture_example(model, case, STRANGER, LOOKALIKE_WEIGHT)
     for case in atlas_cases("val", "hybrid", other_scene=True, most=5 * draws):
         yield picture_example(model, case, STRANGER, 0.5)
 
@@ -150,7 +156,8 @@ def main(
         examples = list(tqdm(source(model, draws), unit=" examples", disable=None))
     if keep:
         keep.write_bytes(pickle.dumps(examples))
-    judge, root = fit_judge(examples, UNFITTED[kind], STIFFNESS[kind]), bundle_for(task, bundle)
+    prior = UNFITTED_FOR_SLICES if kind == "picture" and model.settings.is_pet else UNFITTED[kind]
+    judge, root = fit_judge(examples, prior, STIFFNESS[kind]), bundle_for(task, bundle)
     metadata = read_metadata(root)
     metadata["tasks"][model.task]["verdict"][kind] = judge.to_json()
     (root / "configs" / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")

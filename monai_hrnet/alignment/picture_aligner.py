@@ -12,6 +12,7 @@ from monai_hrnet.geometry.grid import Grid, move_points, translation
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import PROTOCOL_SIZE
 from monai_hrnet.intensity.normalise import normalise
+from monai_hrnet.intensity.pictures import is_coloured
 from monai_hrnet.io.image import Image
 from monai_hrnet.networks.hrnet import HRNet
 
@@ -21,6 +22,7 @@ _MOST_STRETCH = 1.25
 _NUDGE_PX, _NUDGE_TURN = np.array([1.2, -0.9, 0]), rotation_about(np.radians([0, 0, 0.5]))
 _TURNS_DEG = (0, -18, 18, -36, 36)
 _BACKGROUND_LEVEL, _LEAST_BACKGROUND = 0.12, 0.45  # a head's slice is this dark on at least this much of its rim
+_PLAIN_LEVEL, _LEAST_PLAIN_RIM = 0.04, 0.8
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class PictureAligner:
 
     def __init__(self, network: HRNet, fixed: Image, moving: Image, is_pet: bool) -> None:
         self.network, self.is_pet = network, is_pet
+        self.is_fixed_coloured = fixed.is_picture and is_coloured(fixed.planes())
         self.has_units = not (fixed.is_picture or moving.is_picture)
         self.fixed = lay_flat(fixed, fixed.grid, network.in_channels, False)
         self.moving = self._unscaled = lay_flat(moving, fixed.grid, network.in_channels, is_pet)
@@ -194,6 +197,8 @@ class PictureAligner:
         """Whether the fixed picture fills its frame, as a photograph does and a slice of a head doesn't."""
         levels = normalise(self.fixed.pixels[..., ::2, ::2])[0, 0].numpy()
         rim = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
+        if self.is_fixed_coloured:  # no MRI is, and a photograph's shadows must not pass for a background
+            return bool(np.mean(rim < _PLAIN_LEVEL) < _LEAST_PLAIN_RIM)
         return bool(
             max((rim < _BACKGROUND_LEVEL).mean(), (levels < _BACKGROUND_LEVEL).mean() + 0.25) < _LEAST_BACKGROUND
         )
