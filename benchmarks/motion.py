@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from monai_hrnet.alignment.frames.motion import estimate_motion
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.io.image import Image
 from monai_hrnet.results.registration import Registrar
+from monai_hrnet.results.result import Result
 from monai_hrnet.simulation.anatomy import Tissue, load_anatomy
 from monai_hrnet.simulation.cases import HEAD_GRID
 from monai_hrnet.simulation.dynamic import DynamicCase, dynamic_case
@@ -43,17 +45,33 @@ def by_elastix(case: DynamicCase) -> tuple[float, float]:
     return case.motion_error_mm([mapping.matrix for mapping, _ in found]), np.nansum([seconds for _, seconds in found])
 
 
-def curves(head: Head, case: DynamicCase, **options) -> tuple[np.ndarray, float, str]:
-    """(regions, frames after the second minute), the mean error against the MRI, and the verdict."""
+def curves(result: Result, pet: Image, labels: Image) -> np.ndarray:
+    """Each region's mean in `pet`'s frames after the second minute, under the poses of `result`."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows = regional_uptake(replace(result, moving=pet).save(Path(folder) / "out"), labels)
+    return np.array([row["mean"] for row in rows if row["start_s"] >= 120])
+
+
+def against_the_mri(head: Head, tracer: str, seed: int, cases: dict[str, DynamicCase]) -> dict:
+    """A head that moves meets other noise, so the poses of the noisy scans are also tried on twins without noise."""
     mri, labels = (
         Image.from_frames("", HEAD_GRID, [values]) for values in (head.t1, head.tissue * np.isin(head.tissue, REGIONS))
     )
-    result = Registrar(output_grid="header", **options)(mri, case.pet)
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [row for row in regional_uptake(result.save(Path(folder) / "out"), labels) if row["start_s"] >= 120]
-    gaps = [found.matrix - true for found, true in zip(result.frame_mappings, case.truths, strict=True)][4:]
-    error_mm = np.mean([np.linalg.norm(move_points(gap, case.brain), axis=0).mean() for gap in gaps])
-    return np.reshape([row["mean"] for row in rows], (len(REGIONS), -1)), error_mm, result.quality.verdict
+    register, moving = Registrar(output_grid="header"), cases["moving"]
+    still, corrected = register(mri, dynamic_case(head, seed, tracer, **STILL).pet), register(mri, moving.pet)
+    uncorrected = replace(register, motion_correction=False)(mri, moving.pet)
+    gaps = [found.matrix - true for found, true in zip(corrected.frame_mappings, moving.truths, strict=True)][4:]
+    figures = {
+        "against the MRI, mm": np.mean([np.linalg.norm(move_points(gap, moving.brain), axis=0).mean() for gap in gaps]),
+        "verdict": corrected.quality.verdict,
+        "still and noisy": register(mri, cases["still, noisy"].pet).quality.verdict,
+    }
+    twins = [dynamic_case(head, seed, tracer, noise=0, **motion).pet for motion in (STILL, {})]
+    for kind, (still_pet, moving_pet) in {"with noise": (still.moving, moving.pet), "without": twins}.items():
+        wanted = curves(still, still_pet, labels)
+        for name, result in (("worst curve", corrected), ("uncorrected", uncorrected)):
+            figures[f"{name}, {kind}"] = np.abs(curves(result, moving_pet, labels) / wanted - 1).max()
+    return figures
 
 
 def main(tuning: bool = False, peer: bool = True, whole: bool = True) -> None:
@@ -71,22 +89,7 @@ def main(tuning: bool = False, peer: bool = True, whole: bool = True) -> None:
             show(f"{tracer}, {kind}", row | {"measured": int(motion.measured.sum()), "resolved": not motion.doubt})
             figures[kind].append(row)
         if whole:
-            still = curves(head, dynamic_case(head, seed, tracer, **STILL))[0]
-            corrected, error_mm, verdict = curves(head, cases["moving"])
-            uncorrected = curves(head, cases["moving"], motion_correction=False)[0]
-            row = {
-                "against the MRI, mm": error_mm,
-                "verdict": verdict,
-                "still and noisy": curves(head, cases["still, noisy"])[2],
-            }
-            show(
-                tracer,
-                row
-                | {
-                    "worst curve": np.abs(corrected / still - 1).max(),
-                    "uncorrected": np.abs(uncorrected / still - 1).max(),
-                },
-            )
+            show(tracer, against_the_mri(head, tracer, seed, cases))
     for kind, rows in figures.items():
         show(f"mean, {kind}", {name: np.mean([row[name] for row in rows]) for name in rows[0]})
 
