@@ -1,5 +1,6 @@
 """Builders that several tests share."""
 
+import copy
 import csv
 import json
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ def freesurfer_labels(head, pose=None):
 
 def write_nifti(path, image, **sidecar):
     path.parent.mkdir(parents=True, exist_ok=True)
-    image.to_filename(path)
+    copy.copy(image).to_filename(path)  # a shared image would keep the name, and with it this sidecar
     if sidecar:
         path.with_name(path.name.split(".")[0] + ".json").write_text(json.dumps(sidecar))
     return path
