@@ -10,9 +10,9 @@ from benchmarks import held_out
 from benchmarks.common import DATA, PALETTE, atlas_cases, real_volumes, scanned_head, show
 from benchmarks.peers import picture_peer, volume_peer
 from monai_hrnet.bundles.models import load_model
+from monai_hrnet.evaluation.case_slices import CaseSlices
 from monai_hrnet.evaluation.measure import fusion_table, hrnet_method, measure_fusion, warped
 from monai_hrnet.evaluation.moved_volumes import moved_case
-from monai_hrnet.evaluation.volume_slices import VolumeSlices
 from monai_hrnet.fusion.fuser import Fuser
 from monai_hrnet.fusion.scores import mean_scores
 from monai_hrnet.io.palettes import read_palette
@@ -64,7 +64,7 @@ def volumes() -> None:
         rows = []
         for case in cases:
             ours, theirs = Registrar()(case.mri, case.pet).mapping, volume_peer("elastix", case.mri, case.pet)[0]
-            rows += VolumeSlices(case, {"HRNet": ours, "elastix": theirs}, None).fusion_rows(Fuser())
+            rows += CaseSlices(case, {"HRNet": ours, "elastix": theirs}, None).fusion_rows(Fuser())
         print(name)
         show_table(rows)
 

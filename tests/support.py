@@ -3,6 +3,7 @@
 import copy
 import csv
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,14 @@ from monai_hrnet.geometry.misalignment import PROTOCOLS, draw_misalignment, rigi
 from monai_hrnet.simulation.anatomy import Tissue
 from monai_hrnet.simulation.cases import HEAD_GRID
 
+TWO_PROCESSES = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
 ROOT = Path(__file__).parents[1]
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from monai_hrnet.evaluation.case_slices import CaseSlices
 from monai_hrnet.evaluation.measure import Row
-from monai_hrnet.evaluation.volume_slices import VolumeSlices
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import draw_rigid_motion
@@ -33,7 +33,7 @@ def moved_case(mri: Image, pet: Image, random: np.random.RandomState, protocol: 
 
 def measure_volumes(
     folder: Path, registrar: Registrar, protocol: str, draws: int, seed: int
-) -> Iterator[tuple[Row, VolumeSlices]]:
+) -> Iterator[tuple[Row, CaseSlices]]:
     for number, paths in enumerate(list_pairs(folder)):
         mri, pet = (read_image(path, registrar.orientation) for path in paths)
         for draw in range(draws):
@@ -50,4 +50,4 @@ def measure_volumes(
                 "expected_error": result.quality.expected_error,
                 "method": result.quality.method,
             }
-            yield row, VolumeSlices(case, {"HRNet": result.mapping}, registrar.plane)
+            yield row, CaseSlices(case, {"HRNet": result.mapping}, registrar.plane)

@@ -11,7 +11,7 @@ from monai_hrnet import InputError
 from monai_hrnet.io.atomic import sole_writer
 from monai_hrnet.study.bids import pairs_from_bids
 from monai_hrnet.study.pairs import pairs_from_csv
-from tests.support import ROOT, assert_one_line, nifti, read_rows, values_of, write_nifti
+from tests.support import ROOT, TWO_PROCESSES, assert_one_line, nifti, read_rows, values_of, write_nifti
 
 
 def write_pairs(path, slice_folder, ids):
@@ -73,15 +73,7 @@ def test_a_rerun_after_a_kill_does_only_what_is_missing(cli, slice_folder, tmp_p
 
 def test_two_processes_share_the_pairs(slice_folder, tmp_path):
     table = write_pairs(tmp_path / "pairs.csv", slice_folder, "abcde")
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    command = [*launch, "-m", "monai_hrnet", "batch", table, "-o", tmp_path / "out", "--device", "cpu"]
+    command = [*TWO_PROCESSES, "-m", "monai_hrnet", "batch", table, "-o", tmp_path / "out", "--device", "cpu"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert "3/3" in printed
     assert "2/2" in printed

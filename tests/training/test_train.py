@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from monai_hrnet.bundles.models import load_model
-from tests.support import assert_one_line, nifti, read_rows, values_of
+from tests.support import TWO_PROCESSES, assert_one_line, nifti, read_rows, values_of
 
 SHORT = ["--steps-per-epoch", "2", "--batch-size", "2", "--device", "cpu"]
 
@@ -53,14 +53,6 @@ def test_a_killed_run_resumes_and_makes_a_usable_bundle(cli, slice_folder, tmp_p
 
 
 def test_two_processes_train_one_bundle_from_nothing(slice_folder, tmp_path):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
     call = [
         "train",
         slice_folder,
@@ -73,7 +65,7 @@ def test_two_processes_train_one_bundle_from_nothing(slice_folder, tmp_path):
         "2",
         *SHORT,
     ]
-    subprocess.run([*launch, "-m", "monai_hrnet", *call], check=True)
+    subprocess.run([*TWO_PROCESSES, "-m", "monai_hrnet", *call], check=True)
     assert load_model(bundle=tmp_path / "bundle").task == "rgb-tir"
     assert len(read_rows(tmp_path / "bundle" / "training.csv")) == 2
 

@@ -19,7 +19,7 @@ _SHOWN_MM = 8
 _SIDE_PX = 210  # a millimetre each
 
 
-class VolumeSlices:
+class CaseSlices:
     """The MRI, and the PET as it lies unregistered, after each of `mappings`, and in truth."""
 
     def __init__(self, case: VolumeCase, mappings: dict[str, PointMapping], plane: str | None) -> None:
