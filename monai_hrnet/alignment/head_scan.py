@@ -21,6 +21,13 @@ def _has_signal(values: np.ndarray) -> np.ndarray:
     return values >= 0.4 * np.median(values[values >= min(values.mean(), values.max())])
 
 
+def centre_under_crown(solid: np.ndarray, grid: Grid, up: np.ndarray) -> np.ndarray:
+    """The middle of the top of `solid`, which is (3, n) voxels of `grid`, however much neck or body was scanned."""
+    heights, voxel_volume = up @ solid, abs(np.linalg.det(grid.voxel_to_world))
+    crown = np.sort(heights)[::-1][min(int(5 * _CROWN_AREA_MM2 / voxel_volume), len(heights) // 10)]
+    return solid[:, heights > crown - _BRAIN_SLAB_MM].mean(1)
+
+
 @dataclass(frozen=True)
 class HeadScan:
     """`solid` is (3, n) points that have signal, and `centre` is the middle of those under the crown."""
@@ -63,11 +70,7 @@ def prepare_head(image: Image, is_pet: bool) -> HeadScan:
 
     small, small_grid = shrink_to(values, grid, 5.0)
     solid = move_points(small_grid.voxel_to_world, np.argwhere(_has_signal(small)).T.astype(float))
-    # Measured down from the crown, the centre doesn't depend on how much neck or body was scanned.
-    voxel_volume = abs(np.linalg.det(small_grid.voxel_to_world))
-    heights = np.sort(solid[2])[::-1]
-    crown = heights[min(int(5 * _CROWN_AREA_MM2 / voxel_volume), len(heights) // 10)]
-    centre = solid[:, solid[2] > crown - _BRAIN_SLAB_MM].mean(1)
+    centre = centre_under_crown(solid, small_grid, np.array([0, 0, 1.0]))
     return HeadScan(Canvas([values], grid, False, oversample, has_data), solid, centre, Canvas([small], small_grid))
 
 

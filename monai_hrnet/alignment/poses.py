@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from monai_hrnet.alignment.head_scan import HeadScan
+from monai_hrnet.alignment.head_scan import HeadScan, centre_under_crown
 from monai_hrnet.geometry.filters import blur
 from monai_hrnet.geometry.fits import about_centre, rotation_about
 from monai_hrnet.geometry.grid import move_points, translation
 from monai_hrnet.geometry.resample import read_points
 
 _POINTS, _REACH_MM, _SMOOTHING_MM = 1200, 100.0, 4.0
-_LEVELS = 6  # classes of the fixed image's brightness
-_TURNS = 1500  # leaves no orientation more than about 20° from one of them
-_SURVIVORS, _OFFSPRING = 48, 16
-_MUTATIONS = ((10, 9), (8, 8), (6, 6), (4, 4), (3, 3))  # degrees and mm, in each generation
+_LEAST_POINTS = 6
+_PLANES = 600  # leaves no plane more than about 6° from one of them
+_MIDLINES = 3  # a round or cut head is nearly as symmetric about other planes
+_NODS = 10
 _DISTINCT_DEG = 35.0  # the network itself reaches this far
 _UPRIGHT_BONUS = 0.1  # in correlation: a head is taken to lie straight unless it plainly doesn't
 
@@ -48,53 +48,49 @@ def _points_around(scan: HeadScan, centre: np.ndarray, random: np.random.Generat
     directions = random.standard_normal((3, _POINTS))
     offsets = directions / np.linalg.norm(directions, axis=0) * _REACH_MM * random.random(_POINTS) ** (1 / 3)
     inside = scan.thumbnail.grid.contains(offsets + centre[:, None])
-    return offsets[:, inside] if inside.sum() > _LEVELS else offsets
+    return offsets[:, inside] if inside.sum() > _LEAST_POINTS else offsets
 
 
-def any_pose_starts(fixed: HeadScan, moving: HeadScan, count: int) -> list[np.ndarray]:
-    """The best `count` distinct poses of all, by how much of the moving thumbnail the fixed one's levels explain."""
-    random = np.random.default_rng(0)
-    offsets, target = _points_around(fixed, fixed.centre, random), _Thumbnail(moving)
-    ranks = _Thumbnail(fixed).at(offsets + fixed.centre[:, None]).argsort().argsort()
-    # The skull's inside and outside can be equally bright, so the distance from the centre counts too.
-    classes = 2 * (ranks * _LEVELS // len(ranks)) + (np.linalg.norm(offsets, axis=0) > 0.7 * _REACH_MM)
-    members = (classes[:, None] == np.unique(classes)).astype(np.float32)
+def _symmetry(scan: HeadScan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Planes through the head's middle: their (n, 3) normals, how symmetric it is about each, and that middle."""
+    random, centre = np.random.default_rng(0), scan.widest_region()
+    offsets, thumbnail = _points_around(scan, centre, random), _Thumbnail(scan)
+    normals = np.vstack([np.eye(3), random.standard_normal((_PLANES, 3))])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    own = thumbnail.at(offsets + centre[:, None])
+    reflected = thumbnail.at((_reflections(normals) @ offsets + centre[:, None]).swapaxes(0, 1))
+    own, reflected = own - own.mean(), reflected - reflected.mean(1, keepdims=True)
+    return normals, reflected @ own / (np.linalg.norm(reflected, axis=1) * np.linalg.norm(own) + 1e-30), centre
 
-    def explained(turns: Rotation, centres: np.ndarray) -> np.ndarray:
-        values = target.at((turns.as_matrix() @ offsets + centres[..., None]).swapaxes(0, 1))
-        values -= values.mean(1, keepdims=True)
-        return (np.square(values @ members) / members.sum(0)).sum(1) / (np.square(values).sum(1) + 1e-30)
 
-    turns = Rotation.from_quat(random.standard_normal((_TURNS, 4)))
-    centres = np.tile([moving.brightest_region(), moving.widest_region()], (_TURNS // 2, 1))
-    best = np.argsort(-explained(turns, centres))[:_SURVIVORS]
-    turns, centres = turns[best], centres[best]
-    parents, is_child = np.arange(_SURVIVORS).repeat(_OFFSPRING), np.arange(_SURVIVORS * _OFFSPRING) % _OFFSPRING > 0
-    for degrees, millimetres in _MUTATIONS:
-        turn_steps, shifts = random.standard_normal((2, len(parents), 3)) * is_child[:, None]
-        turns = Rotation.from_rotvec(degrees * turn_steps, degrees=True) * turns[parents]
-        centres = centres[parents] + millimetres * shifts
-        scores = explained(turns, centres)
-        best = scores.reshape(_SURVIVORS, _OFFSPRING).argmax(1) + _OFFSPRING * np.arange(_SURVIVORS)
-        best = best[np.argsort(-scores[best])]
-        turns, centres = turns[best], centres[best]
-    kept: list[int] = []
-    for n in range(_SURVIVORS):
-        if all((turns[n] * turns[other].inv()).magnitude() > np.radians(_DISTINCT_DEG) for other in kept):
-            kept.append(n)
-    return [about_centre(turns[n].as_matrix(), centres[n] - fixed.centre, fixed.centre) for n in kept[:count]]
+def _reflections(normals: np.ndarray) -> np.ndarray:
+    return np.eye(3) - 2 * normals[..., :, None] * normals[..., None, :]
+
+
+def _midline(scan: HeadScan) -> tuple[np.ndarray, np.ndarray]:
+    """The normal of the head's plane of symmetry, however it lies, and a point on it."""
+    normals, correlations, centre = _symmetry(scan)
+    correlations[0] += _UPRIGHT_BONUS
+    return normals[correlations.argmax()], centre
 
 
 def mirror_of(scan: HeadScan) -> np.ndarray:
-    """The reflection in the head's plane of symmetry, however it lies."""
-    random, centre = np.random.default_rng(0), scan.widest_region()
-    offsets, thumbnail = _points_around(scan, centre, random), _Thumbnail(scan)
-    normals = np.vstack([np.eye(3), random.standard_normal((600, 3))])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    reflections = np.eye(3) - 2 * normals[:, :, None] * normals[:, None]
-    own = thumbnail.at(offsets + centre[:, None])
-    reflected = thumbnail.at((reflections @ offsets + centre[:, None]).swapaxes(0, 1))
-    own, reflected = own - own.mean(), reflected - reflected.mean(1, keepdims=True)
-    correlations = reflected @ own / (np.linalg.norm(reflected, axis=1) * np.linalg.norm(own) + 1e-30)
-    correlations[0] += _UPRIGHT_BONUS
-    return about_centre(reflections[correlations.argmax()], np.zeros(3), centre)
+    normal, centre = _midline(scan)
+    return about_centre(_reflections(normal), np.zeros(3), centre)
+
+
+def any_pose_starts(fixed: HeadScan, moving: HeadScan) -> Iterator[list[np.ndarray]]:
+    """For each plane that may be the moving head's midline, likeliest first: every way to lay the fixed one's on it."""
+    across = _midline(fixed)[0]
+    nods = Rotation.from_rotvec(np.linspace(0, 2 * np.pi, _NODS, endpoint=False)[:, None] * across)
+    normals, correlations, _ = _symmetry(moving)
+    for _ in range(_MIDLINES):
+        normal = normals[correlations.argmax()]
+        correlations[np.abs(normals @ normal) > np.cos(np.radians(_DISTINCT_DEG))] = -np.inf
+        turns = np.concatenate(
+            [(Rotation.align_vectors(side, across)[0] * nods).as_matrix() for side in (normal, -normal)]
+        )
+        centres = [centre_under_crown(moving.solid, moving.thumbnail.grid, turn[:, 2]) for turn in turns]
+        yield [
+            about_centre(turn, centre - fixed.centre, fixed.centre) for turn, centre in zip(turns, centres, strict=True)
+        ]

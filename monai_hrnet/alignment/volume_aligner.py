@@ -82,6 +82,7 @@ class VolumeAligner:
         self.normals = np.array([axis for axis, _ in places])
         self.all = list(range(len(windows)))
         self.few = [n for n in self.all if n % _SLICES_PER_PLANE in (1, 3, 6)]
+        self.middles = [2, _SLICES_PER_PLANE + 3, 2 * _SLICES_PER_PLANE + 4]  # the fullest slice of each plane
         reach = np.linalg.norm((fixed.solid.T - fixed.centre + (0, 0, 5)) / _BRAIN_RADII_MM, axis=1)
         brain = fixed.solid[:, reach <= max(1, reach.min())]
         self.brain = brain[:, :: max(1, brain.shape[1] // 2000)]

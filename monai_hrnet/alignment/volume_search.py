@@ -12,8 +12,7 @@ from monai_hrnet.alignment.volume_aligner import Round, VolumeAligner
 from monai_hrnet.alignment.volume_evidence import compare_with_mirror, fit_mirrored, gather_evidence
 from monai_hrnet.networks.hrnet import HRNet
 
-_POSES = 6
-_TRIAL_ROUNDS = 3  # enough to tell which start is worth more
+_TRIAL_ROUNDS, _POSE_ROUNDS = 3, 2  # enough to tell which start is worth more
 _SAME_FIT_MM = 4.0
 _SURE_LOG_ODDS = 3.0
 _OFF_CENTRE_MM = 40.0  # a crown this far from the widest part is no crown: the head is not upright
@@ -58,8 +57,7 @@ class VolumeSearch:
             -fit.evidence["residual_mm"] / max(fit.evidence["agreement"], 1e-3),
         )
 
-    def _improved(self, fit: Fit, starts: Iterable[np.ndarray]) -> Fit:
-        trials = [self.aligner.initialise(self.moving, start, _TRIAL_ROUNDS) for start in starts]
+    def _improved(self, fit: Fit, trials: Iterable[Round]) -> Fit:
         best = max(
             trials,
             key=lambda trial: trial.scores["agreement"] * np.sqrt(trial.scores["certainty"]) / (trial.residual_mm + 1),
@@ -74,17 +72,27 @@ class VolumeSearch:
     def first_fit(self, start: np.ndarray | None = None) -> Fit:
         return self.from_start(by_crowns(self.aligner.fixed, self.moving) if start is None else start)
 
+    def _in_any_pose(self, fit: Fit) -> Fit:
+        aligner = self.aligner
+        for starts in any_pose_starts(aligner.fixed, self.moving):
+            trials = (aligner.iterate(self.moving, start, aligner.middles, 2.0, _POSE_ROUNDS) for start in starts)
+            fit = self._improved(fit, trials)
+            if self.is_settled(fit):
+                break
+        return fit
+
     def search(self, fit: Fit) -> Fit:
         """Other starts and then every pose, until a fit passes or is plainly mirrored."""
         fixed = self.aligner.fixed
         if not self.is_settled(fit):
-            fit = self._improved(fit, [by_crowns(fixed, self.moving), *upright_starts(fixed, self.moving)])
+            starts = [by_crowns(fixed, self.moving), *upright_starts(fixed, self.moving)]
+            fit = self._improved(fit, (self.aligner.initialise(self.moving, one, _TRIAL_ROUNDS) for one in starts))
         if not self.is_settled(fit):
-            fit = self._improved(fit, any_pose_starts(fixed, self.moving, _POSES))
+            fit = self._in_any_pose(fit)
         if not self.is_settled(fit) and np.linalg.norm(fixed.widest_region() - fixed.centre) > _OFF_CENTRE_MM:
-            upright, centred = self.aligner, replace(fixed, centre=fixed.widest_region())
-            self.aligner = VolumeAligner(self.network, centred)
-            turned = self._improved(fit, any_pose_starts(centred, self.moving, _POSES))
+            upright = self.aligner
+            self.aligner = VolumeAligner(self.network, replace(fixed, centre=fixed.widest_region()))
+            turned = self._in_any_pose(fit)
             if self.is_settled(turned):
                 return turned
             self.aligner = upright
