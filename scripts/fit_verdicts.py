@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from benchmarks.common import DATA, atlas_cases, degraded_val_pairs, real_volumes, show, simulated_pairs
 from monai_hrnet.alignment.head_scan import prepare_head
-from monai_hrnet.alignment.judge import Judge, LinearModel
+from monai_hrnet.alignment.judge import PLAIN_LOG_ODDS, Judge, LinearModel
 from monai_hrnet.alignment.poses import by_crowns
 from monai_hrnet.alignment.volume_aligner import VolumeAligner
 from monai_hrnet.bundles.locate import bundle_for
@@ -43,7 +43,7 @@ from monai_hrnet.training.calibration import (
     volume_examples,
 )
 
-STIFFNESS = {"picture": 0.25, "volume": 0.5}
+STIFFNESS = {"picture": 0.25, "volume": 1.0}
 LOOKALIKE_WEIGHT = 2.5  # passing a stranger's slice is worse than doubting a right one
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
@@ -52,8 +52,13 @@ def _blank(*terms: str) -> LinearModel:
     return LinearModel(0.0, dict.fromkeys(terms, 0.0))
 
 
-_FIT = ("log residual_mm", "log agreement", "log certainty", "shape_gap_mm", "log scatter_mm")
-_FIT += ("log fixed_roughness", "log moving_roughness", "likeness", "coarse_likeness", "log stray", "log coarse_stray")
+def _by_asymmetry(least: float, setback: float, *terms: str) -> LinearModel:
+    """Most examples are easy and would leave this slope too gentle, so it starts where chance matches put it."""
+    slope = 30.0  # strangers' figures scatter by 0.04 about 0.02, and blurred scans' own lie near 0.3
+    return LinearModel(-slope * least - setback, {"asymmetry_match": slope, **dict.fromkeys(terms, 0.0)})
+
+
+_FIT = ("log residual_mm", "shape_gap_mm")
 _GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain")
 _PASS = ("agreement", "likeness", "coarse_likeness", "log certainty", "log area", "log coarse_stray", "log scale_gap")
 _PASS += ("log step_px", "log warp_px")
@@ -62,9 +67,9 @@ UNFITTED = {
         most_error=3.0,
         least_overlap=0.3,
         error=_blank("log residual_mm", "log scatter_mm", "log certainty", "log agreement", "log overlap"),
-        belonging=_blank(*_FIT, *_GAINS),
-        unmirrored=_blank(*_GAINS),
-        plain=_blank(*_FIT),
+        belonging=_by_asymmetry(0.16, 0, *_FIT, *_GAINS),
+        unmirrored=_by_asymmetry(0, 0, *_GAINS),
+        plain=_by_asymmetry(0.16, PLAIN_LOG_ODDS, *_FIT),
     ),
     "picture": Judge(6.0, 0.4, error=_blank(*_PASS), belonging=_blank(*_PASS, "log stretch")),
 }

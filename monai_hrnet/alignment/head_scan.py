@@ -11,6 +11,7 @@ from monai_hrnet.intensity.normalise import signal_window
 from monai_hrnet.io.image import Image
 
 WINDOW_PIXEL_MM = 1.75
+BRAIN_RADII_MM = np.array([68, 85, 70])
 _CROWN_AREA_MM2 = 1500
 _BRAIN_SLAB_MM = 120
 _BRAIN_BLUR_MM = 30.0

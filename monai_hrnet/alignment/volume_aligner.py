@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from monai_hrnet.alignment.head_scan import HeadScan, slice_window
-from monai_hrnet.alignment.poses import mirror_of
+from monai_hrnet.alignment.asymmetry import Sides
+from monai_hrnet.alignment.head_scan import BRAIN_RADII_MM, HeadScan, slice_window
+from monai_hrnet.alignment.midline import Plane, Symmetry
 from monai_hrnet.alignment.windows import Matches, WindowMatcher
 from monai_hrnet.geometry.fits import fit_from_slices
 from monai_hrnet.geometry.grid import move_points
@@ -16,7 +17,6 @@ from monai_hrnet.networks.hrnet import HRNet
 
 _SLICES_PER_PLANE = 8
 _SLICE_RANGES_MM = ((-50, 50), (-62, 58), (-48, 42))  # about the head's centre
-_BRAIN_RADII_MM = np.array([68, 85, 70])
 _SURELY_BRAIN = 0.75  # of those radii
 _CELLS = 16
 _LEAST_WEIGHT = 0.2  # of the mean; lighter cells change no fit, and there are many
@@ -83,7 +83,7 @@ class VolumeAligner:
         self.all = list(range(len(windows)))
         self.few = [n for n in self.all if n % _SLICES_PER_PLANE in (1, 3, 6)]
         self.middles = [2, _SLICES_PER_PLANE + 3, 2 * _SLICES_PER_PLANE + 4]  # the fullest slice of each plane
-        reach = np.linalg.norm((fixed.solid.T - fixed.centre + (0, 0, 5)) / _BRAIN_RADII_MM, axis=1)
+        reach = np.linalg.norm((fixed.solid.T - fixed.centre + (0, 0, 5)) / BRAIN_RADII_MM, axis=1)
         brain = fixed.solid[:, reach <= max(1, reach.min())]
         self.brain = brain[:, :: max(1, brain.shape[1] // 2000)]
 
@@ -91,12 +91,16 @@ class VolumeAligner:
         """Which of the brain's points the moving image has no data for."""
         points = mapping(self.brain)
         # The outer points may be skull, which a map that is masked to the brain lacks without being cut.
-        is_inner = np.linalg.norm((self.brain.T - self.fixed.centre) / _BRAIN_RADII_MM, axis=1) < _SURELY_BRAIN
+        is_inner = np.linalg.norm((self.brain.T - self.fixed.centre) / BRAIN_RADII_MM, axis=1) < _SURELY_BRAIN
         return np.where(is_inner, ~moving.canvas.covers(points), ~moving.canvas.grid.contains(points))
 
     @cached_property
-    def mirror(self) -> np.ndarray:
-        return mirror_of(self.fixed)
+    def midline(self) -> Plane:
+        return Symmetry(self.fixed).midline()
+
+    @cached_property
+    def sides(self) -> Sides:
+        return Sides(self.fixed, self.midline)
 
     def distance_mm(self, first: np.ndarray, second: np.ndarray) -> float:
         """Between two matrices, on average over the brain."""

@@ -45,6 +45,7 @@ def _scatter_mm(aligner: VolumeAligner, last: Round) -> float:
 def gather_evidence(aligner: VolumeAligner, moving: HeadScan, last: Round) -> dict[str, float]:
     return {
         **last.scores,
+        "asymmetry_match": aligner.sides.match(moving, last.matrix),
         "residual_mm": last.residual_mm,
         "shape_gap_mm": _shape_gap_mm(last),
         "scatter_mm": _scatter_mm(aligner, last),
@@ -70,7 +71,7 @@ def compare_with_mirror(own: Evidence, mirrored: Evidence) -> dict[str, float]:
 
 def fit_mirrored(aligner: VolumeAligner, moving: HeadScan, matrix: np.ndarray) -> Round:
     """Where the two heads lie differently, the moving image's own left and right may be the truer ones."""
-    starts = [matrix @ aligner.mirror]
+    starts = [matrix @ aligner.midline.reflection]
     own = about_centre(np.diag([-1.0, 1, 1]), np.zeros(3), move_points(matrix, aligner.fixed.centre)) @ matrix
     if aligner.distance_mm(own, starts[0]) > _OUT_OF_REACH_MM:
         starts.append(own)

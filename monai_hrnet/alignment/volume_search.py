@@ -74,7 +74,7 @@ class VolumeSearch:
 
     def _in_any_pose(self, fit: Fit) -> Fit:
         aligner = self.aligner
-        for starts in any_pose_starts(aligner.fixed, self.moving):
+        for starts in any_pose_starts(aligner.fixed, aligner.midline.normal, self.moving):
             trials = (aligner.iterate(self.moving, start, aligner.middles, 2.0, _POSE_ROUNDS) for start in starts)
             fit = self._improved(fit, trials)
             if self.is_settled(fit):
