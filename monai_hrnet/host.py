@@ -6,12 +6,15 @@ from contextlib import contextmanager
 
 import torch
 
-from monai_hrnet.threads import whole_jobs
+from monai_hrnet.threads import in_whole_jobs, whole_jobs
 
 
 @contextmanager
 def own_settings() -> Iterator[None]:
     """Inside are float32, no autocast and `whole_jobs`. Warning filters that libraries add there don't stay."""
+    if in_whole_jobs():
+        yield
+        return
     dtype, filters = torch.get_default_dtype(), list(warnings.filters)
     torch.set_default_dtype(torch.float32)
     try:

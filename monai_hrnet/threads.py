@@ -4,9 +4,11 @@ The pools of torch and BLAS share each small operation, and their workers spin w
 busy machine that is many times slower than one thread. Jobs that run side by side never wait.
 """
 
+import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 _SMALLEST_SHARED_JOB = 1_000_000  # elements; below this, starting threads costs more than it saves
+_MOST_WORKERS = 1024  # jobs wait for jobs of their own, so there must always be another thread
 _here = threading.local()
 
 
@@ -58,10 +61,14 @@ def thread_count() -> int:
     return getattr(_here, "threads", None) or torch.get_num_threads()
 
 
+def in_whole_jobs() -> bool:
+    return bool(getattr(_here, "threads", None))
+
+
 @contextmanager
 def whole_jobs() -> Iterator[None]:
     """Inside, torch and BLAS use one thread, and the caller's threads go to `side_by_side`."""
-    if getattr(_here, "threads", None):
+    if in_whole_jobs():
         yield
         return
     with _paused_pools as _here.threads:
@@ -71,23 +78,50 @@ def whole_jobs() -> Iterator[None]:
             _here.threads = None
 
 
-def _start_worker() -> None:
-    _here.threads = 1
+@cache
+def _workers() -> ThreadPoolExecutor:
+    """They are kept, as each remembers its prepared convolutions. A thread forgets those when its pool is resized."""
+    return ThreadPoolExecutor(_MOST_WORKERS, "monai-hrnet")
 
 
-def side_by_side(function: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:
-    """Torch's modes, such as `inference_mode`, don't pass to other threads, so `function` sets its own."""
-    workers = min(thread_count(), len(jobs))
-    if workers <= 1:
+if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's threads
+    os.register_at_fork(after_in_child=_workers.cache_clear)
+
+
+def side_by_side(function: Callable[[Job], Done], jobs: Sequence[Job], most: int = _MOST_WORKERS) -> list[Done]:
+    """Runs at `most` this many jobs at once, and shares the caller's threads between them.
+
+    Torch's modes, such as `inference_mode`, don't pass to other threads, so `function` sets its own.
+    """
+    threads, waiting, done = thread_count(), deque(enumerate(jobs)), {}
+    count = min(threads, len(jobs), most)
+    if threads == 1 or (count <= 1 and getattr(_here, "is_worker", False)):
         return [function(job) for job in jobs]
-    pool = ThreadPoolExecutor(workers, initializer=_start_worker)
+
+    def work() -> None:
+        _here.threads, _here.is_worker = threads // count, True
+        while True:
+            try:
+                number, job = waiting.popleft()
+            except IndexError:
+                return
+            done[number] = function(job)
+
+    running = [_workers().submit(work) for _ in range(count)]
     try:
-        return list(pool.map(function, jobs))
+        wait(running, return_when=FIRST_EXCEPTION)
     finally:
-        pool.shutdown(cancel_futures=True)
+        waiting.clear()
+        wait(running)
+    for worker in running:
+        worker.result()
+    return [done[number] for number in range(len(jobs))]
 
 
 def run_split(kernel: Callable[..., None], count: int, elements: int, *arguments: Any) -> None:
     """Calls `kernel(start, stop, *arguments)`, which must release the GIL, over `range(count)`."""
-    parts = min(count, 4 * thread_count()) if elements >= _SMALLEST_SHARED_JOB and thread_count() > 1 else 1
+    if elements < _SMALLEST_SHARED_JOB or thread_count() == 1:
+        kernel(0, count, *arguments)
+        return
+    parts = min(count, 4 * thread_count())
     side_by_side(lambda n: kernel(count * n // parts, count * (n + 1) // parts, *arguments), range(parts))

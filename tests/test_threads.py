@@ -1,4 +1,6 @@
+import multiprocessing
 import threading
+import time
 
 import pytest
 import torch
@@ -33,3 +35,31 @@ def test_the_number_of_threads_changes_no_result(scene, result, three_threads):
     found = register(scene.mri, scene.pet)
     assert scene.distance(found.mapping, result.mapping.matrix) < 0.01
     assert torch.get_num_threads() == 3
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_a_failed_job_stops_the_rest_and_nothing_runs_on():
+    started, failed = [], threading.Event()
+
+    def job(number):
+        started.append(number)
+        if number == 0:
+            failed.set()
+            raise KeyError
+        failed.wait(60)
+        time.sleep(0.01)
+
+    with pytest.raises(KeyError):
+        side_by_side(job, range(10_000))
+    count = len(started)
+    time.sleep(0.05)
+    assert len(started) == count < 10_000
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_a_forked_process_makes_workers_of_its_own():
+    assert side_by_side(abs, [-1, -2, -3]) == [1, 2, 3]
+    child = multiprocessing.get_context("fork").Process(target=side_by_side, args=(abs, [-1, -2, -3]), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

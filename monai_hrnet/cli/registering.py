@@ -9,6 +9,7 @@ import typer
 
 from monai_hrnet.choices import FUSION_METHODS, OPACITY, PLANES
 from monai_hrnet.cli import options
+from monai_hrnet.cli.start_up import quick_imports
 from monai_hrnet.errors import EXIT_FAILED, EXIT_SUSPECT
 
 if TYPE_CHECKING:
@@ -49,8 +50,9 @@ def register(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Align MOVING with FIXED, and judge the result."""
-    from monai_hrnet.fusion.fuser import Fuser
-    from monai_hrnet.results.registration import Registrar
+    with quick_imports():
+        from monai_hrnet.fusion.fuser import Fuser
+        from monai_hrnet.results.registration import Registrar
 
     registrar = Registrar(
         transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
@@ -79,8 +81,9 @@ def apply(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Carry an image, a label map or points from the moving space to the fixed one, or back."""
-    from monai_hrnet.results.apply import apply_to_file
-    from monai_hrnet.results.folder import load_result
+    with quick_imports():
+        from monai_hrnet.results.apply import apply_to_file
+        from monai_hrnet.results.folder import load_result
 
     saved = load_result(result)
     say_notes(apply_to_file(saved, source, output, inverse, labels, orientation, overwrite))
@@ -99,11 +102,12 @@ def regions(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write each region's uptake and coverage, frame by frame, measured on the PET's own grid."""
-    from monai_hrnet.io.tables import write_table
-    from monai_hrnet.results.folder import load_result
-    from monai_hrnet.uptake.labels import read_labels
-    from monai_hrnet.uptake.regions import COLUMNS, measure_uptake
-    from monai_hrnet.uptake.selection import RegionSettings
+    with quick_imports():
+        from monai_hrnet.io.tables import write_table
+        from monai_hrnet.results.folder import load_result
+        from monai_hrnet.uptake.labels import read_labels
+        from monai_hrnet.uptake.regions import COLUMNS, measure_uptake
+        from monai_hrnet.uptake.selection import RegionSettings
 
     settings, saved = RegionSettings.of(reference, names, merge, minutes), load_result(result)
     curves, inputs = output.with_name(f"{output.stem}_tacs.tsv"), [labels, *([names] if names else [])]
@@ -120,8 +124,9 @@ def accept(
     result: options.ResultFolder, note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is right.")] = ""
 ) -> None:
     """Record that you have looked at a suspect result, and that it is right."""
-    from monai_hrnet.results.accept import accept_result
-    from monai_hrnet.study.summary import refresh_study_of
+    with quick_imports():
+        from monai_hrnet.results.accept import accept_result
+        from monai_hrnet.study.summary import refresh_study_of
 
     if accept_result(result, note).accepted:
         refresh_study_of(result)
@@ -156,11 +161,12 @@ def batch(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register a whole study, and measure its regions. A rerun does only what is missing."""
-    from monai_hrnet.fusion.fuser import Fuser
-    from monai_hrnet.processes import is_first_process
-    from monai_hrnet.results.registration import Registrar
-    from monai_hrnet.study.batch import INDEX, run_batch
-    from monai_hrnet.uptake.selection import RegionSettings
+    with quick_imports():
+        from monai_hrnet.fusion.fuser import Fuser
+        from monai_hrnet.processes import is_first_process
+        from monai_hrnet.results.registration import Registrar
+        from monai_hrnet.study.batch import INDEX, run_batch
+        from monai_hrnet.uptake.selection import RegionSettings
 
     registrar = Registrar(
         transform, task, bundle, plane, orientation, device, True, start, keep_start, output_grid, motion_correction
@@ -199,8 +205,9 @@ def fuse(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fuse two aligned images, and score the fusion."""
-    from monai_hrnet.fusion.fuser import FUSION_FILES, Fuser
-    from monai_hrnet.results.record import note_written
+    with quick_imports():
+        from monai_hrnet.fusion.fuser import FUSION_FILES, Fuser
+        from monai_hrnet.results.record import note_written
 
     fuser = Fuser(method, weights, bundle, palette, orientation, device, plane, window, opacity)
     fusion = fuser.into_folder(fixed, registered, output, overwrite)

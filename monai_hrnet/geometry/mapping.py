@@ -133,14 +133,26 @@ class Resampler:
     def _offsets(self, slab: Grid) -> np.ndarray | None:
         return self.mapping.residual.on(slab, self.source.world_to_voxel[:3, :3]) if self.mapping.residual else None
 
+    def _matrix(self, slab: Grid) -> np.ndarray:
+        return self.source.world_to_voxel @ self.mapping.matrix @ slab.voxel_to_world
+
+    def coverage(self, has_data: np.ndarray | None) -> np.ndarray:
+        """Where a volume with `has_data` has any."""
+        blank, parts = np.zeros(self.source.shape, np.float32, order="F"), []
+        for slab in self.slabs:
+            offsets = self.offsets if len(self.slabs) == 1 else self._offsets(slab)
+            parts.append(
+                read_grid(blank, self._matrix(slab), slab.shape, offsets, has_data=has_data, only_where=True)[1].T
+            )
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).T
+
     def __call__(
         self, volume: np.ndarray, nearest: bool = False, extend: bool = False, has_data: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values, and where the volume has any."""
 
         def read(slab: Grid, offsets: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-            matrix = self.source.world_to_voxel @ self.mapping.matrix @ slab.voxel_to_world
-            return read_grid(volume, matrix, slab.shape, offsets, nearest, extend, has_data)
+            return read_grid(volume, self._matrix(slab), slab.shape, offsets, nearest, extend, has_data)
 
         if len(self.slabs) == 1:
             return read(self.target, self.offsets)

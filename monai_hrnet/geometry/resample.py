@@ -39,6 +39,15 @@ def _linear(volume: Any, x: float, y: float, z: float) -> Any:
     return near + a * (v10 + b * (v11 - v10) - near)
 
 
+@njit(inline="always")
+def _span(origin: float, step: float, size: int, first: int, last: int) -> Any:
+    """Narrows a row to the steps that may lie inside along one axis."""
+    if abs(step) < 1e-6:
+        return first, last
+    ends = (-0.5 - origin) / step, (size - 0.5 - origin) / step
+    return int(min(max(first, min(ends) - 1), last)), int(max(min(last, max(ends) + 2), first))
+
+
 @_kernel
 def _read_points(
     start: int, stop: int, volume: np.ndarray, points: np.ndarray, extend: bool, values: np.ndarray
@@ -63,9 +72,14 @@ def _read_grid(
 ) -> None:
     (xi, xj, xk, x0), (yi, yj, yk, y0), (zi, zj, zk, z0) = matrix[0], matrix[1], matrix[2]
     for i in range(start, stop):
-        for j in range(values.shape[1]):
+        for j in range(inside.shape[1]):
             x_row, y_row, z_row = x0 + xi * i + xj * j, y0 + yi * i + yj * j, z0 + zi * i + zj * j
-            for k in range(values.shape[2]):
+            first, last = 0, inside.shape[2]
+            if offsets is None and not extend:
+                first, last = _span(x_row, xk, volume.shape[0], first, last)
+                first, last = _span(y_row, yk, volume.shape[1], first, last)
+                first, last = _span(z_row, zk, volume.shape[2], first, last)
+            for k in range(first, last):
                 x, y, z = x_row + xk * k, y_row + yk * k, z_row + zk * k
                 if offsets is not None:
                     x, y, z = x + offsets[0][i, j, k], y + offsets[1][i, j, k], z + offsets[2][i, j, k]
@@ -73,6 +87,8 @@ def _read_grid(
                     if has_data is not None and not has_data[int(x + 0.5), int(y + 0.5), int(z + 0.5)]:
                         continue
                     inside[i, j, k] = True
+                    if not len(values):
+                        continue
                     if nearest:
                         values[i, j, k] = volume[int(x + 0.5), int(y + 0.5), int(z + 0.5)]
                     else:
@@ -104,11 +120,13 @@ def read_grid(
     nearest: bool = False,
     extend: bool = False,
     has_data: np.ndarray | None = None,
+    only_where: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The volume on a grid of `shape`, and where it has data.
 
     Output voxel v reads input voxel `matrix` @ v + `offsets`[:, v]. Linear interpolation gives float32.
     Where the nearest voxel is not in `has_data`, which doesn't go with `extend`, there is nothing to read.
+    With `only_where` the values are left empty.
     """
     # The output is filled in NIfTI's order, last axis outermost, so that it is written without a copy.
     matrix, order = matrix[:, [2, 1, 0, 3]], (0, 1, 2)
@@ -119,9 +137,9 @@ def read_grid(
     parts = None if offsets is None else tuple(np.ascontiguousarray(offsets[axis].T, np.float32) for axis in order)
     # float64 holds every label exactly, and keeps the compiled variants few.
     source = np.ascontiguousarray(volume, np.float64 if nearest and volume.dtype.itemsize > 2 else np.float32)
-    values, inside = np.zeros(shape[::-1], source.dtype), np.zeros(shape[::-1], bool)
+    values, inside = np.zeros((0, 0, 0) if only_where else shape[::-1], source.dtype), np.zeros(shape[::-1], bool)
     matrix = np.ascontiguousarray(matrix, np.float64)
     run_split(
-        _read_grid, len(values), 8 * values.size, source, matrix, parts, has_data, nearest, extend, values, inside
+        _read_grid, len(inside), 8 * inside.size, source, matrix, parts, has_data, nearest, extend, values, inside
     )
     return (values.astype(volume.dtype, copy=False) if nearest else values).T, inside.T

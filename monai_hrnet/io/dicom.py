@@ -1,6 +1,5 @@
 """A DICOM series through pydicom: classic or enhanced, static or dynamic."""
 
-import warnings
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from monai_hrnet.errors import InputError
 from monai_hrnet.geometry.grid import Grid
-from monai_hrnet.io.dicom_files import Slice, main_stack, only_series, read_planes
+from monai_hrnet.io.dicom_files import Slice, main_stack, only_series, read_planes, without_warnings
 from monai_hrnet.io.dicom_sidecar import acquired, pet_fields, pet_timing
 from monai_hrnet.io.formats import check_size
 from monai_hrnet.io.image import Image
@@ -74,8 +73,7 @@ def _arrange(slices: list[Slice], name: str) -> tuple[Grid, list[list[Slice]]]:
 
 
 def read_dicom(path: Path) -> Image:
-    # pydicom's warnings quote the values that they object to, which can be names.
-    with warnings.catch_warnings(action="ignore"):
+    with without_warnings():
         slices = only_series(path)
         if slices[0].get("SamplesPerPixel", 1) != 1:
             raise InputError(f"{path}: holds colour screen captures, not a scan.")

@@ -1,8 +1,10 @@
 """The slices in a folder of DICOM files: classic, enhanced or a SPECT reconstruction."""
 
+import threading
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ _FUNCTIONAL_GROUPS = (
     "FrameContentSequence", "RealWorldValueMappingSequence", "PETFrameCorrectionFactorsSequence", "MREchoSequence",
     "CardiacSynchronizationSequence",
 )  # fmt: skip
+_FILTERS_LOCK = threading.RLock()  # threads share the warning filters
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # what a file with no preamble starts with
 
 
@@ -38,6 +41,13 @@ class Slice:
         if self.get(keyword) is None:
             raise InputError(f"{self.path}: has no {keyword}, so its place is unknown.")
         return np.array(self.get(keyword), float)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """pydicom's warnings quote the values that they object to, which can be names."""
+    with _FILTERS_LOCK, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def looks_like_dicom(path: Path) -> bool:
@@ -61,7 +71,7 @@ def read_planes(slices: Sequence[Slice]) -> Iterator[np.ndarray]:
             indices = (
                 [other.index or 0 for other in slices if other.path == part.path] if part.index is not None else [0]
             )
-            with reading(part.path), warnings.catch_warnings(action="ignore"):
+            with reading(part.path), without_warnings():
                 # From a path, only the wanted planes are read; but that way knows no deflated or bare file.
                 syntax = part.tags[-1].file_meta.TransferSyntaxUID
                 source = part.path if is_dicom(part.path) and not syntax.is_deflated else _open(part.path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +18,6 @@ from monai_hrnet.results.belonging import Space, check_image, check_points
 
 if TYPE_CHECKING:
     from monai.data import MetaTensor
-
-
-_SLAB_VOXELS = 2**24
 
 
 def _resampled(resampler: Resampler, image: Image, frame: np.ndarray, nearest: bool) -> np.ndarray:
@@ -88,13 +85,8 @@ class SpaceMapping:
 
     def field_of_view(self, image: Image) -> np.ndarray:
         """Where on the fixed grid `image` has data, in every frame."""
-        blank, seen = np.zeros(image.grid.shape, np.float32), None
-        slabs = self.fixed.grid.slabs(_SLAB_VOXELS)
-        for mapping in set(self._mappings_for(image)):
-            parts = [Resampler(mapping, image.grid, slab)(blank, True, has_data=image.has_data)[1].T for slab in slabs]
-            seen = np.concatenate(parts).T if seen is None else seen & np.concatenate(parts).T
-        assert seen is not None
-        return seen.view(np.uint8)
+        resamplers = (Resampler(mapping, image.grid, self.fixed.grid) for mapping in set(self._mappings_for(image)))
+        return reduce(np.logical_and, (one.coverage(image.has_data) for one in resamplers)).view(np.uint8)
 
     def apply(self, other: Any, labels: bool | None = None, orientation: str | None = None) -> "MetaTensor":
         """Another image from the moving space, on the fixed grid."""

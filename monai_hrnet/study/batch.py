@@ -1,5 +1,6 @@
 """Takes a whole study from its images to one table."""
 
+import threading
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from monai_hrnet.bundles.networks import pick_device
 from monai_hrnet.errors import UsageError
 from monai_hrnet.fusion.fuser import Fuser
+from monai_hrnet.host import own_settings
 from monai_hrnet.io.atomic import sole_writer
 from monai_hrnet.io.ownership import LEDGER, Ledger
 from monai_hrnet.processes import is_first_process, process_group
@@ -26,9 +28,12 @@ from monai_hrnet.study.derivatives import (
 from monai_hrnet.study.format_1 import recognise_files
 from monai_hrnet.study.pairs import Pair, pairs_from_csv
 from monai_hrnet.study.subject import SubjectRunner
-from monai_hrnet.study.summary import INDEX, SUMMARY, UPTAKE, Row, page_copy, write_study
+from monai_hrnet.study.summary import INDEX, SUMMARY, UPTAKE, Entry, Row, page_copy, write_study
+from monai_hrnet.threads import side_by_side
 from monai_hrnet.uptake.names import read_names
 from monai_hrnet.uptake.selection import RegionSettings
+
+_PAIRS_AT_ONCE = 2  # while one reads or writes, the other computes; more would multiply the memory
 
 
 def _claim(source: Path, output: Path, pairs: list[Pair], overwrite: bool) -> Ledger:
@@ -47,6 +52,21 @@ def _claim(source: Path, output: Path, pairs: list[Pair], overwrite: bool) -> Le
     ]
     ledger.claim(outputs, inputs + [source] * source.is_file(), overwrite)
     return ledger
+
+
+@own_settings()
+def _run_pairs(runner: SubjectRunner, pairs: list[Pair], rank: int) -> list[Entry]:
+    recording = threading.Lock()
+
+    def run(pair: Pair) -> Entry:
+        entry, written = runner(pair)
+        with recording:
+            runner.ledger.add(written)
+            progress.update()
+        return entry
+
+    with tqdm(desc="Registering", total=len(pairs), unit="pair", position=rank) as progress:
+        return side_by_side(run, pairs, _PAIRS_AT_ONCE)
 
 
 def run_batch(
@@ -88,11 +108,9 @@ def run_batch(
         if rank == 0:
             ledger.add(describe_derivatives(source, output) if source.is_dir() else {})
         registrar, fuser = replace(registrar, device=device), fuser and replace(fuser, device=device)
-        run, entries = SubjectRunner(source, ledger, registrar, regions, overwrite, fuser), []
-        for pair in tqdm(pairs[rank::processes], "Registering", unit="pair", position=rank):
-            entry, written = run(pair)
-            entries.append(entry)
-            ledger.add(written)
+        entries = _run_pairs(
+            SubjectRunner(source, ledger, registrar, regions, overwrite, fuser), pairs[rank::processes], rank
+        )
         if processes > 1:
             shares: list[Any] = [None] * processes
             dist.all_gather_object(shares, entries)

@@ -79,7 +79,9 @@ class SubjectRunner:
         if pair.labels:
             labels = read_labels(pair.labels, registrar.orientation)
             # Wrong labels are refused when they are measured. The alignment stands without them.
-            labels = None if not fixed.is_volume or fit_labels(labels, anatomy_of(fixed)).fault else labels
+            # FreeSurfer's were checked when they chose the MRI.
+            is_wrong = not fixed.is_volume or (not pair.candidates and fit_labels(labels, anatomy_of(fixed)).fault)
+            labels = None if is_wrong else labels
         replaces = self.overwrite or (folder / RECORD).exists()
         registrar.into_folder(fixed, pair.moving, folder, replaces, self.fuser, labels)
         return labels

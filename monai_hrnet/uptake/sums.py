@@ -29,8 +29,7 @@ class PosedLabels:
         on_pet = Resampler(mapping.inverse(pet.grid), atlas.grid, pet.grid)(atlas.numbers, nearest=True)[0]
         self.places = np.nonzero((on_pet > 0) if pet.has_data is None else (on_pet > 0) & pet.has_data)
         self.numbers = on_pet[self.places].astype(np.intp)
-        blank = np.zeros(pet.grid.shape, np.float32)
-        seen = Resampler(mapping, pet.grid, atlas.grid)(blank, nearest=True, has_data=pet.has_data)[1]
+        seen = Resampler(mapping, pet.grid, atlas.grid).coverage(pet.has_data)
         numbers = atlas.numbers.ravel("F").astype(np.intp)
         self.size, self.covered = (
             np.bincount(part, minlength=self.bins)[1:] for part in (numbers, numbers[seen.ravel("F")])
