@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 import typer
+from scipy.ndimage import gaussian_filter
 
 from benchmarks import held_out
 from benchmarks.common import DATA, PALETTE, atlas_cases, real_volumes, scanned_head, show
@@ -13,7 +14,7 @@ from monai_hrnet.bundles.models import load_model
 from monai_hrnet.evaluation.case_slices import CaseSlices
 from monai_hrnet.evaluation.measure import fusion_table, hrnet_method, measure_fusion, warped
 from monai_hrnet.evaluation.moved_volumes import moved_case
-from monai_hrnet.fusion.fuser import Fuser
+from monai_hrnet.fusion.fuser import Fuser, Fusion
 from monai_hrnet.fusion.scores import mean_scores
 from monai_hrnet.io.palettes import read_palette
 from monai_hrnet.io.read import read_image
@@ -22,11 +23,21 @@ from monai_hrnet.results.registration import Registrar
 from monai_hrnet.simulation.cases import volume_case
 
 
+def sulci_kept(fusion: Fusion) -> float:
+    """The correlation of the fusion's fine detail with the MRI's, in the tissue where the PET is the brighter."""
+    fused, mri, pet = (image[..., 0].astype(float) for image in fusion.grey)
+    hidden = (pet > mri) & (mri > 20)
+    return np.corrcoef([(image - gaussian_filter(image, 2))[hidden] for image in (fused, mri)])[0, 1]
+
+
 def pictures(figure: Annotated[Path | None, typer.Argument(help="Draws the network beside max.")] = None) -> None:
     cases = atlas_cases("test", "hybrid")
     fusions = {method: [Fuser(method)(*pair) for pair in cases.pairs] for method in ("cddfuse", "max", "mean")}
     for method, fused in fusions.items():
-        show(f"aligned, {method}", mean_scores([fusion.scores for fusion in fused]))
+        show(
+            f"aligned, {method}",
+            mean_scores([fusion.scores for fusion in fused]) | {"sulci": np.mean([sulci_kept(one) for one in fused])},
+        )
     pictures = [
         [*(x[..., 0].T for x in (*ours.grey[1:], ours.grey[0], plain.grey[0]))]
         for ours, plain in zip(fusions["cddfuse"], fusions["max"], strict=True)

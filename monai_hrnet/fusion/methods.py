@@ -33,7 +33,7 @@ def _with_network(network: CDDFuse, first: np.ndarray, second: np.ndarray) -> np
         box = tuple(
             slice(max(span[0] // _MARGIN - 1, 0) * _MARGIN, (span[-1] // _MARGIN + 2) * _MARGIN) for span in spans
         )
-        fused[n][box] = run(slice(n, n + 1), AttentionTape(tape.maps), box)[0]
+        fused[n][box] = run(slice(n, n + 1), AttentionTape(tape.kernels), box)[0]
         progress.update()
 
     with progress:

@@ -31,7 +31,9 @@ class FusionPatches(SimulatedSlices):
     def _draw_pair(self, random: np.random.RandomState) -> np.ndarray:
         grid = pixel_grid((self.size, self.size))
         mri, pet = draw_slice_pair(self.pick_scans(random), Misalignment(0 * grid, grid), random)["image"].numpy()
-        mri = ((mri - random.uniform(0, 0.15)) * random.uniform(0.8, 1.6)).clip(0, 1)
+        # Most of a real picture is air, which holds a few levels of noise or none.
+        air = random.rayleigh(random.uniform(0, 0.02), mri.shape) * (random.rand() < 0.5)
+        mri = np.maximum((mri - random.uniform(0, 0.15)) * random.uniform(0.6, 1.6), air).clip(0, 1)
         pet = ((pet - random.uniform(0.02, 0.2)) * random.uniform(0.8, 1.3)).clip(0, 1)
         if random.rand() < 2 / 3:
             pet = luminance(colormaps[random.choice(_COLOUR_MAPS)](pet)[..., :3]) * np.minimum(20 * pet, 1)

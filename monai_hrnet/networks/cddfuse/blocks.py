@@ -13,8 +13,8 @@ class AttentionTape:
     Attention is a statistic of the whole picture. Slices of a volume must share it, or bands show between them.
     """
 
-    def __init__(self, maps: Sequence[Tensor] = ()) -> None:
-        self.maps = list(maps)
+    def __init__(self, kernels: Sequence[Tensor] = ()) -> None:
+        self.kernels = list(kernels)
         self.position = 0
 
 
@@ -47,16 +47,24 @@ class _TransposedAttention(nn.Module):
         head = torch.arange(width, device=gram.device) // (width // heads)
         return (cosines * self.temperature[head, 0]).masked_fill(head[:, None] != head, -1e30).softmax(2)
 
+    def _as_convolution(self, weights: Tensor) -> Tensor:
+        """With its attention fixed the whole step is linear: one kernel, which needs no queries or keys."""
+        expand, local = self.expand.weight[..., 0, 0], self.local.weight
+        is_dense = local.shape[1] > 1
+        kernel = torch.einsum("omyx,mi->oiyx", local, expand) if is_dense else local * expand[..., None, None]
+        return torch.einsum("om,miyx->oiyx", self.reduce.weight[..., 0, 0] @ weights[0], kernel[-weights.shape[1] :])
+
     def forward(self, x: Tensor, tape: AttentionTape | None) -> Tensor:
+        if tape and tape.position < len(tape.kernels):
+            tape.position += 1
+            return functional.conv2d(x, tape.kernels[tape.position - 1], padding=1)
         batch, width, rows, columns = x.shape
         pixels = self.local(self.expand(x)).permute(0, 2, 3, 1).flatten(1, 2)
         queries_and_keys, values = pixels.split([2 * width, width], 2)
-        if tape is None:
-            weights = self._weights(queries_and_keys, pooled=False)
-        else:
-            if tape.position == len(tape.maps):
-                tape.maps.append(self._weights(queries_and_keys, pooled=True))
-            weights, tape.position = tape.maps[tape.position], tape.position + 1
+        weights = self._weights(queries_and_keys, pooled=tape is not None)
+        if tape:
+            tape.kernels.append(self._as_convolution(weights).contiguous(memory_format=torch.channels_last))
+            tape.position += 1
         mixed = values @ (self.reduce.weight[..., 0, 0] @ weights).mT
         return mixed.view(batch, rows, columns, width).permute(0, 3, 1, 2)
 
