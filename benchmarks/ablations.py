@@ -1,36 +1,46 @@
-"""Trains `compact` on rgb_nir with each overlay and an equal budget: `python -m benchmarks.ablations [NAME]...`."""
+"""Trains `compact` from nothing on simulated PET-MRI with each overlay, an equal budget and several seeds.
 
-import tempfile
+`python -m benchmarks.ablations FOLDER [NAME]... [--seeds 3]`. The runs stay in FOLDER, and the same command resumes.
+"""
+
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 from monai.bundle import run
 
-from benchmarks.common import DATA, show
+from benchmarks.common import DATA, atlas_cases, show
+from benchmarks.pictures import cases_of
 from monai_hrnet.bundles.locate import shipped_bundle
 from monai_hrnet.bundles.models import load_model
-from monai_hrnet.evaluation.cases import ProtocolCases
 from monai_hrnet.evaluation.measure import measure, single_pass_method, summarise
 
-CONFIGS = Path(__file__).parents[1] / "configs"
+OVERLAYS = Path(__file__).parents[1] / "configs" / "ablations"
+BUDGET = {"epochs": 5, "steps_per_epoch": 500, "batch_size": 8}
 
 
-def main(names: Annotated[list[str] | None, typer.Argument()] = None, steps: int = 500, seed: int = 0) -> None:
-    cases = list(ProtocolCases(DATA / "rgb_nir" / "test", "photograph", draws=3))
-    for name in names or sorted(path.stem for path in (CONFIGS / "ablations").glob("*.yaml")):
-        files = [
-            shipped_bundle("hrnet_rgb") / "configs" / "train.yaml",
-            CONFIGS / "data" / "rgb_nir.yaml",
-            CONFIGS / "ablations" / f"{name}.yaml",
-        ]
-        with tempfile.TemporaryDirectory() as folder:
-            budget = {"epochs": 1, "steps_per_epoch": steps, "batch_size": 8, "seed": seed, "validation_dir": ""}
-            run(config_file=list(map(str, files)), dataset_dir=str(DATA), output_dir=folder, **budget)
-            model = load_model(bundle=folder)
-        method = single_pass_method(model.network, is_pet=False)
-        summary = summarise([measure(case, method(case)) for case in cases])
-        show(f"{name}, seed {seed}", {key: summary[key] for key in ("EPE_before", "EPE", "EPE_median", "RE")})
+def trained(name: str, seed: int, folder: Path) -> Path:
+    output = folder / f"{name}_{seed}"
+    files = [shipped_bundle("hrnet_pet_mri") / "configs" / "train.yaml", OVERLAYS / f"{name}.yaml"]
+    if not (output / "configs" / "metadata.json").exists():
+        places = {"dataset_dir": str(DATA), "output_dir": str(output), "validation_dir": ""}
+        run(config_file=list(map(str, files)), seed=seed, **places, **BUDGET)
+    return output
+
+
+def main(folder: Path, names: Annotated[list[str] | None, typer.Argument()] = None, seeds: int = 3) -> None:
+    sets = {"val": atlas_cases("val", "hybrid", most=90), "test": atlas_cases("test", "hybrid", draws=3)}
+    sets["simulated"] = cases_of("simulated", "hybrid")
+    for name in names or sorted(path.stem for path in OVERLAYS.glob("*.yaml")):
+        errors = []
+        for seed in range(seeds):
+            method = single_pass_method(load_model(bundle=trained(name, seed, folder)).network, is_pet=True)
+            errors.append(
+                [summarise([measure(case, method(case)) for case in cases])["EPE"] for cases in sets.values()]
+            )
+        spans = (f"{own.mean():.2f} ({own.min():.2f} to {own.max():.2f})" for own in np.array(errors).T)
+        show(name, dict(zip(sets, spans, strict=True)))
 
 
 if __name__ == "__main__":

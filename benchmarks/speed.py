@@ -1,14 +1,18 @@
-"""Times, side by side with the peers: `python -m benchmarks.speed pictures|volumes|busy|cold|large|networks|scan`.
+"""Times, side by side with the peers.
+
+`python -m benchmarks.speed pictures|volumes|busy|cold|large|networks|scan|memory`.
 
 Run it on an idle machine.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -35,6 +39,7 @@ from monai_hrnet.io.read import read_image
 from monai_hrnet.io.write import write_image
 from monai_hrnet.networks.cddfuse import CDDFuse
 from monai_hrnet.networks.scan.cpu import scan_cpu
+from monai_hrnet.networks.scan.portable import scan_portable
 from monai_hrnet.results.registration import Registrar
 from monai_hrnet.simulation.cases import HEAD_GRID, volume_case
 from tests.networks.test_hrnet import configured
@@ -218,11 +223,31 @@ def scan(_folder: Path) -> None:
         show(f"{name}, ms", {"forward": 1000 * forward, "backward": 1000 * backward})
 
 
+def memory(_folder: Path) -> None:
+    """What a training step of the `paper` preset keeps for its backward pass, with the portable scan, for one pair."""
+    config, kept = configured("paper.yaml"), {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    network, objective = config.get_parsed_content("network_def"), config.get_parsed_content("train::objective")
+    batch = {name: torch.rand(1, count, 256, 256) for name, count in (("image", 6), ("flow", 2), ("mask", 1))}
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with mock.patch("monai_hrnet.networks.scan.scan_cpu", scan_portable):
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            loss = objective(batch, 0.5)
+        loss.backward()
+    weights = sum(one.nbytes for one in network.parameters())
+    growth = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) - weights
+    show("GB", {"weights": weights / 1e9, "kept": (sum(kept.values()) - weights) / 1e9, "peak growth": growth / 1e9})
+
+
 def main(part: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        {function.__name__: function for function in (pictures, volumes, busy, cold, large, networks, scan)}[part](
-            Path(folder)
-        )
+        {function.__name__: function for function in (pictures, volumes, busy, cold, large, networks, scan, memory)}[
+            part
+        ](Path(folder))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,12 @@ architecture::frequencies: [0, 0, 0, 0, 0]
 architecture::states: 16
 architecture::cdap_kernel: 3
 architecture::cdap_hidden: 64
+architecture::hrb_activation: false
+train::objective::loss::as_published: true
+train::objective::loss::feature_pairs: null
+train::inferer::bfloat16: false
+train::trainer::warm_up_steps: 0
+train::trainer::max_gradient_norm: .inf
 optimizer:
   _target_: torch.optim.Adam
   params: $@network_def.parameters()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from monai_hrnet.geometry.flows import cosine, pixel_grid, resize_field, resize_flow, sample, weighted_mean
+from monai_hrnet.geometry.smooth_fit import fit_smooth_flow
 from monai_hrnet.networks.heads import Estimate
 from monai_hrnet.networks.hrnet import Prediction
 
@@ -51,6 +52,12 @@ def flow_error(estimate: Estimate, true_flow: Tensor, mask: Tensor) -> Tensor:
     return total
 
 
+def affine_part(flow: Tensor, mask: Tensor) -> Tensor:
+    """The affine flow that is nearest to `flow` over `mask`."""
+    information = torch.cat([mask, 0 * mask, mask], 1) + 1e-3 * mask.new_tensor([1, 0, 1])[:, None, None]
+    return fit_smooth_flow(flow, information, flow.new_tensor([[0, 0], [0, 1e6]]))
+
+
 def smoothness_loss(flow: Tensor) -> Tensor:
     """Second differences, which leave an affine flow free."""
     return flow.diff(2, dim=2).square().mean() + flow.diff(2, dim=3).square().mean()
@@ -72,6 +79,7 @@ def cross_scale_loss(features: Sequence[Tensor]) -> Tensor:
 
 
 def decorrelation_loss(shared: Tensor, private: Tensor) -> Tensor:
+    """The mean of the squared covariances."""
     shared, private = (x.flatten(2) - x.mean((2, 3))[..., None] for x in (shared, private))
     return (shared @ private.mT / shared.shape[2]).square().mean()
 
@@ -85,10 +93,12 @@ def _thinned(x: Tensor) -> Tensor:
     return x[..., stride // 2 :: stride, stride // 2 :: stride]
 
 
-def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor, pairs: slice) -> dict[str, Tensor]:
+def _feature_losses(
+    prediction: Prediction, true_flow: Tensor, mask: Tensor, pairs: slice, as_published: bool
+) -> dict[str, Tensor]:
     fixed, moving = prediction.fixed.select(pairs), prediction.moving.select(pairs)
     true_flow, mask = true_flow[pairs], mask[pairs]
-    anchors, triplets, decorrelations = [], [], []
+    anchors, positives, triplets, decorrelations = [], [], [], []
     for scale, features in enumerate(fixed.features):
         shape = features.shape[2:]
         points = _thinned(resize_flow(true_flow, shape) + pixel_grid(shape, true_flow))
@@ -97,11 +107,16 @@ def _feature_losses(prediction: Prediction, true_flow: Tensor, mask: Tensor, pai
         moving_private = sample(moving.private[scale], points, padding="border")
         weights = _thinned(resize_field(mask, shape)).clamp_min(0)
         anchors.append(anchor)
+        positives.append(positive)
         triplets.append(triplet_loss(anchor, positive, moving_private, weights))
         decorrelations.append(decorrelation_loss(anchor, fixed_private) + decorrelation_loss(positive, moving_private))
+        if as_published:
+            triplets.append(triplet_loss(positive, anchor, fixed_private, weights))
+            decorrelations[-1] = decorrelations[-1] * anchor.shape[1] * fixed_private.shape[1]
+    pyramids = [anchors, positives] if as_published else [anchors]
     return {
         "triplet": torch.stack(triplets).mean(),
-        "cross_scale": cross_scale_loss(anchors),
+        "cross_scale": torch.stack([cross_scale_loss(pyramid) for pyramid in pyramids]).mean(),
         "decorrelation": torch.stack(decorrelations).mean(),
         "orthogonality": torch.stack([orthogonality_loss(basis) for basis in fixed.bases]).mean(),
     }
@@ -113,24 +128,32 @@ class HRNetLoss(nn.Module):
     Args:
         weights: replaces any of `CURRICULUM`'s rows.
         feature_pairs: takes the four losses on features from only this many pairs of a batch, which saves time.
+        as_published: holds the rigid step to the affine part of the flow alone, takes the triplet and cross-scale
+            losses from both images, and sums the squared covariances.
     """
 
-    def __init__(self, weights: Mapping[str, Sequence[float]] | None = None, feature_pairs: int | None = None) -> None:
+    def __init__(
+        self,
+        weights: Mapping[str, Sequence[float]] | None = None,
+        feature_pairs: int | None = None,
+        as_published: bool = False,
+    ) -> None:
         super().__init__()
-        self.feature_pairs = slice(feature_pairs)
+        self.feature_pairs, self.as_published = slice(feature_pairs), as_published
         self.weights = {**CURRICULUM, **(weights or {})}
 
     def terms(self, prediction: Prediction, true_flow: Tensor, mask: Tensor) -> dict[str, Tensor]:
         """Each loss, unweighted. Without CDAP there are no private features, and so only the first three."""
-        errors = [flow_error(estimate, true_flow, mask) for estimate in prediction.estimates]
+        *finer, coarsest = prediction.estimates
+        errors = [flow_error(estimate, true_flow, mask) for estimate in finer]
         terms = {
-            "rigid": errors[-1],
-            "non_rigid": (torch.stack(errors[:-1]).mean() + errors[0]) / 2,
-            "smoothness": smoothness_loss(prediction.estimates[0].flow),
+            "rigid": flow_error(coarsest, affine_part(true_flow, mask) if self.as_published else true_flow, mask),
+            "non_rigid": (torch.stack(errors).mean() + errors[0]) / 2,
+            "smoothness": smoothness_loss(finer[0].flow),
         }
-        return terms | (
-            _feature_losses(prediction, true_flow, mask, self.feature_pairs) if prediction.fixed.private else {}
-        )
+        if not prediction.fixed.private:
+            return terms
+        return terms | _feature_losses(prediction, true_flow, mask, self.feature_pairs, self.as_published)
 
     def total(self, terms: Mapping[str, Tensor], progress: float) -> Tensor:
         stage = sum(progress >= end for end in STAGE_ENDS[:-1])

@@ -15,9 +15,10 @@ from monai_hrnet.networks.warp import FlowWarp
 class HybridRegistrationBlock(nn.Sequential):
     """HRB: a 3×3 convolution, then RSSBs."""
 
-    def __init__(self, in_channels: int, width: int, rssbs: int, states: int) -> None:
+    def __init__(self, in_channels: int, width: int, rssbs: int, states: int, activation: bool = True) -> None:
         blocks = [ResidualStateSpaceBlock(width, states) for _ in range(rssbs)]
-        super().__init__(nn.Conv2d(in_channels, width, 3, padding=1), nn.LeakyReLU(0.1, inplace=True), *blocks)
+        after = nn.LeakyReLU(0.1, inplace=True) if activation else nn.Identity()
+        super().__init__(nn.Conv2d(in_channels, width, 3, padding=1), after, *blocks)
 
 
 class HPPM(nn.Module):
@@ -31,11 +32,12 @@ class HPPM(nn.Module):
         states: int,
         heads: Sequence[str],
         frequencies: Sequence[int],
+        activation: bool = True,
     ) -> None:
         super().__init__()
         inputs = [2 * features + coarser for features, coarser in zip(feature_widths, [*widths[1:], 0], strict=True)]
         self.blocks = nn.ModuleList(
-            HybridRegistrationBlock(*sizes, states) for sizes in zip(inputs, widths, rssbs, strict=True)
+            HybridRegistrationBlock(*sizes, states, activation) for sizes in zip(inputs, widths, rssbs, strict=True)
         )
         self.warp = FlowWarp()
         self.heads = nn.ModuleList(build_head(*head) for head in zip(heads, widths, frequencies, strict=True))

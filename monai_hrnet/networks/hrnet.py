@@ -42,6 +42,7 @@ class HRNet(nn.Module):
         cdap_hidden: width of ILDA's attention and of DSS's generator.
         msbn: whether each modality has its own batch norm.
         cdap: whether features are disentangled and projected.
+        hrb_activation: whether a leaky ReLU follows each registration block's convolution. The paper has none.
     """
 
     def __init__(
@@ -61,22 +62,26 @@ class HRNet(nn.Module):
         cdap_hidden: int = 16,
         msbn: bool = True,
         cdap: bool = True,
+        hrb_activation: bool = True,
     ) -> None:
         super().__init__()
         self.size, self.in_channels, self.msbn = size, in_channels, msbn
         self.backbone = MSBNBackbone(in_channels, widths, strides, depths, msbn)
         self.cdap = CDAP(widths, feature_widths, cdap_kernel, cdap_hidden, cdap)
-        self.hppm = HPPM(feature_widths, hrb_widths, rssbs, states, heads, frequencies)
+        self.hppm = HPPM(feature_widths, hrb_widths, rssbs, states, heads, frequencies, hrb_activation)
 
     def _pyramid(self, image: Tensor, modality: int | None) -> list[Tensor]:
         image = image.expand(-1, self.in_channels, -1, -1).contiguous(memory_format=torch.channels_last)
         return self.backbone(image, modality)
 
+    def encode(self, image: Tensor, modality: int, bases: Sequence[Tensor] = ()) -> Encoding:
+        return self.cdap(self._pyramid(image, modality), modality, bases)
+
     def encode_fixed(self, image: Tensor) -> Encoding:
-        return self.cdap(self._pyramid(image, FIXED), FIXED)
+        return self.encode(image, FIXED)
 
     def encode_moving(self, image: Tensor, fixed: Encoding) -> Encoding:
-        return self.cdap(self._pyramid(image, MOVING), MOVING, fixed.bases)
+        return self.encode(image, MOVING, fixed.bases)
 
     def predict(self, image: Tensor) -> Prediction:
         fixed_image, moving_image = image.chunk(2, 1)

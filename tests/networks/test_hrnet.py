@@ -73,6 +73,17 @@ def test_each_ablation_trains(overlay):
     assert network.eval()(torch.rand(1, 6, 64, 64)).shape == (1, 2, 64, 64)
 
 
+@pytest.mark.parametrize("overlay", ["paper.yaml", "paper_narrow.yaml"])
+def test_the_papers_overlays_take_the_losses_as_published(overlay):
+    config = configured(overlay)
+    prediction = build_network(read_architecture(RGB)).predict(torch.rand(2, 2, 64, 64))
+    truth = torch.randn(2, 2, 64, 64), torch.ones(2, 1, 64, 64)
+    ours, theirs = (
+        loss.terms(prediction, *truth) for loss in (HRNetLoss(), config.get_parsed_content("train::objective::loss"))
+    )
+    assert {name for name in ours if ours[name] != theirs[name]} == {"rigid", "triplet", "cross_scale", "decorrelation"}
+
+
 def test_a_small_copy_with_the_papers_heads_learns():
     torch.manual_seed(0)
     fives = {"widths": 12, "depths": 0, "feature_widths": 8, "hrb_widths": 12, "rssbs": 2, "frequencies": 0}

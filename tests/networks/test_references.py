@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from monai_hrnet.fusion.scores import score_picture
 from monai_hrnet.geometry.flows import pixel_grid
 from monai_hrnet.losses import registration as losses
-from monai_hrnet.losses.fusion import FusionLoss, decomposition_loss
+from monai_hrnet.losses.fusion import FusionLoss, decomposition_loss, information_kept, structure_kept
 from monai_hrnet.networks.heads import Estimate
 from monai_hrnet.networks.rssb import ResidualStateSpaceBlock, SelectiveScan2d
 
@@ -98,3 +100,18 @@ def test_the_fusion_losses_have_known_values():
     sources = torch.cat([torch.rand(1, 1, 16, 16), torch.zeros(1, 1, 16, 16)], 1)
     assert FusionLoss()(sources[:, :1], sources).item() == pytest.approx(0, abs=1e-6)
     assert FusionLoss()(sources[:, 1:], sources).item() > sources[:, 0].mean()
+
+
+def test_the_stand_ins_for_vif_and_ssim_follow_the_scores(slices):
+    mri, pet = (picture[48:-48, 48:-48] for picture in slices[0])
+    sources = torch.from_numpy(np.stack([mri, pet]))[None].float()
+    for fused in (np.maximum(mri, pet), mri // 2 + pet // 2, mri):
+        scores, levels = score_picture(fused, mri, pet), torch.from_numpy(fused.copy())[None, None].float()
+        assert information_kept(levels, sources).item() == pytest.approx(scores["VIF"], abs=0.06)
+        assert structure_kept(levels, sources).item() == pytest.approx(scores["SSIM"], abs=0.08)
+
+
+def test_the_affine_part_of_a_flow_leaves_out_its_waves():
+    grid = pixel_grid((32, 32))
+    affine, waves = 0.1 * grid.flip(1) - 2, torch.cos(2 * torch.pi * (grid + 0.5) / 32)
+    torch.testing.assert_close(losses.affine_part(affine + waves, torch.ones(1, 1, 32, 32)), affine, atol=0.01, rtol=0)

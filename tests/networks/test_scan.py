@@ -76,3 +76,23 @@ def test_the_operator_is_registered_properly():
     assert set(torch.library.opcheck(_scan, inputs(6), test_utils=("test_schema", "test_faketensor")).values()) == {
         "SUCCESS"
     }
+
+
+def test_the_portable_scan_keeps_no_state_sized_tensor_for_its_backward_pass():
+    tensors, kept = inputs(600), {}
+
+    def keep(tensor):
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        scan_portable(*tensors)
+    assert 0 < sum(kept.values()) < 1.1 * sum(tensor.nbytes for tensor in tensors)
+
+
+def test_training_on_cuda_without_mamba_warns(monkeypatch):
+    monkeypatch.setattr("monai_hrnet.networks.scan.mamba_works", lambda: False)
+    for name, value in (("is_cpu", False), ("is_cuda", True)):
+        monkeypatch.setattr(torch.Tensor, name, value, raising=False)
+    with pytest.warns(UserWarning, match="mamba-ssm is missing"):
+        selective_scan(*inputs(7), torch.ones(4, 19))

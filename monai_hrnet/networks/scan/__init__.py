@@ -1,11 +1,18 @@
 """The selective scan of a state-space model, with a back end for each kind of device."""
 
+import warnings
+
 import torch
 from torch import Tensor
 
 from monai_hrnet.networks.scan.cpu import scan_cpu
 from monai_hrnet.networks.scan.cuda import mamba_works, scan_mamba
 from monai_hrnet.networks.scan.portable import scan_portable
+
+_WITHOUT_MAMBA = (
+    "mamba-ssm is missing or doesn't run on this GPU, so the scans use plain PyTorch, which trains far more slowly. "
+    "Install it with: pip install --no-build-isolation mamba-ssm"
+)
 
 
 def selective_scan(u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Tensor:
@@ -26,4 +33,6 @@ def selective_scan(u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor, d:
             scan = scan_cpu
         elif u.is_cuda and mamba_works():
             scan = scan_mamba
+        elif u.is_cuda and torch.is_grad_enabled():
+            warnings.warn(_WITHOUT_MAMBA, stacklevel=1)
     return torch.addcmul(scan(u, delta, a, b, c), d[:, None], u)
