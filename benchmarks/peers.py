@@ -1,4 +1,4 @@
-"""elastix, ANTs and SimpleITK with mutual information, and NiftyReg, all with their default settings."""
+"""elastix, ANTs and SimpleITK with mutual information, NiftyReg and OpenCV, all with their default settings."""
 
 import shutil
 import subprocess
@@ -89,6 +89,30 @@ def _simpleitk_affine(fixed, moving):
     return sitk.GetArrayFromImage(sitk.TransformToDisplacementField(found, size=fixed.shape[::-1])), seconds
 
 
+def _opencv(fixed, moving):
+    """SIFT with RANSAC for the affine part, and then DIS optical flow between edge maps."""
+    import cv2
+
+    def edges(picture):
+        strength = np.hypot(*np.gradient(cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1)))
+        return (255 * strength / (np.percentile(strength, 98) + 1e-6)).clip(0, 255).astype(np.uint8)
+
+    start, pictures = time.perf_counter(), [picture.round().astype(np.uint8) for picture in (fixed, moving)]
+    (own, own_codes), (other, other_codes) = (cv2.SIFT_create().detectAndCompute(one, None) for one in pictures)
+    nearest = cv2.BFMatcher().knnMatch(own_codes, other_codes, k=2) if min(len(own), len(other)) > 1 else []
+    points = [
+        (own[one.queryIdx].pt, other[one.trainIdx].pt) for one, two in nearest if one.distance < 0.8 * two.distance
+    ]
+    matrix = cv2.estimateAffine2D(*np.float32(points).swapaxes(0, 1).copy())[0] if len(points) >= 6 else None
+    if matrix is None or not 0.5 < np.linalg.det(matrix[:, :2]) < 2:
+        matrix = np.eye(2, 3)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpAffine(pictures[1], matrix, fixed.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(edges(pictures[0]), edges(warped), None)
+    grid = np.stack(np.indices(fixed.shape)[::-1], -1)
+    return (grid + flow) @ matrix[:, :2].T + matrix[:, 2] - grid, time.perf_counter() - start
+
+
 PICTURE_PEERS: dict[str, Flat] = {
     "elastix rigid": _elastix("rigid"),
     "elastix affine": _elastix("affine"),
@@ -96,6 +120,7 @@ PICTURE_PEERS: dict[str, Flat] = {
     "ANTs affine": _ants("Affine"),
     "ANTs SyN": _ants("SyN"),
     "SimpleITK affine": _simpleitk_affine,
+    "OpenCV": _opencv,
 }
 
 

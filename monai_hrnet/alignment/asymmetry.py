@@ -6,11 +6,10 @@ MRI's levels become activity, and the differences are then compared: a stranger'
 image's disagree.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from monai_hrnet.alignment.head_scan import BRAIN_RADII_MM, HeadScan
+from monai_hrnet.alignment.level_match import brightness_steps, correlation, least_squares
 from monai_hrnet.alignment.midline import LEAST_SYMMETRY, Plane
 from monai_hrnet.geometry.filters import blur, shrink
 from monai_hrnet.geometry.fits import about_centre
@@ -18,7 +17,6 @@ from monai_hrnet.geometry.grid import Grid, move_points, upright_grid
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
 
 _VOXEL_MM, _SHAPE = 4.0, (40, 48, 42)
-_LEVELS = 5  # steps of the MRI's brightness, each of which may have its own activity
 _BLUR_MM = 4.0  # of the MRI; fitting it to each scanner tells no more
 _NOISE_MM, _DETAIL_MM = 2.0, 5.5  # what is finer than the first is noise, and coarser than the second is shading
 _SIGNAL_LEVELS = (0.3, 0.45)  # of the PET's bright parts, between which a voxel begins to count
@@ -35,16 +33,6 @@ def _halves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values[..., middle:, :, :], values[..., middle - 1 :: -1, :, :]
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(first @ second / np.sqrt(float(first @ first) * float(second @ second) + 1e-30))
-
-
-def _fitted(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Least-squares coefficients for (terms, n) and (..., n)."""
-    terms = terms.astype(np.float64)
-    return np.linalg.lstsq(terms @ terms.T, terms @ values.T, rcond=1e-8)[0].T
-
-
 class Sides:
     """An MRI on a grid whose first axis crosses its midline, so that flipping that axis mirrors the head."""
 
@@ -59,8 +47,7 @@ class Sides:
         values, inside = Resampler(PointMapping(np.eye(4)), fixed.canvas.grid, fine)(fixed.canvas.channels[0])
         self.seen = inside[::2, ::2, ::2] & inside[1::2, 1::2, 1::2]
         top = np.percentile(values[::2, ::2, ::2][self.reach < 0.9], 99)
-        knots = np.linspace(0, top + 1e-20, _LEVELS + 1, dtype=np.float32)
-        self.levels = [shrink(values.clip(low, high)) / (high - low) for low, high in pairwise(knots)]
+        self.levels = [shrink(step) for step in brightness_steps(values, top)]
 
     def match(self, moving: HeadScan, matrix: np.ndarray) -> float:
         """The correlation between how the PET's sides differ, and how the MRI says that they should."""
@@ -92,14 +79,14 @@ class Sides:
         activity = smooth(activity, _NOISE_MM)
         shared, differing = detail(activity)
         terms = np.stack([detail(smooth(level, _BLUR_MM)) for level in self.levels], 1)
-        predicted = _fitted(terms[0], shared) @ terms
+        predicted = least_squares(terms[0], shared) @ terms
         # A plane or a fit that is slightly off makes the sides differ too, and in every head alike.
         across, along, up = np.gradient(activity + activity[::-1])
         x, y, z = self.offsets
         slips = np.stack([detail(slip)[1] for slip in (across, across * y, across * z, along * x, up * x)])
         pair = np.stack([predicted[1], differing])
-        pair -= _fitted(slips, pair) @ slips
+        pair -= least_squares(slips, pair) @ slips
         in_mri, in_pet = np.linalg.norm(pair, axis=1) / (np.linalg.norm([predicted[0], shared], axis=1) + 1e-30)
         if 0 < in_mri < _SYMMETRIC or (0 < in_pet < _SYMMETRIC and in_mri < _GROUP_MEAN):
             return _TEMPLATE_MATCH
-        return _correlation(*pair)
+        return correlation(*pair)

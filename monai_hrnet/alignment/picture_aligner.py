@@ -1,11 +1,15 @@
 """Passes of the network over two pictures, and the evidence that they leave."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from monai_hrnet.alignment.flat import FlatImage, change_frames, lay_flat
+from monai_hrnet.alignment.level_match import level_match
+from monai_hrnet.alignment.picture_windows import head_window, shared_window
 from monai_hrnet.alignment.tiles import refine_in_tiles
+from monai_hrnet.alignment.view_search import ViewSearch, view_match
 from monai_hrnet.alignment.windows import IDENTITY, WindowMatcher
 from monai_hrnet.geometry.fits import about_centre, fit_picture, rotation_about
 from monai_hrnet.geometry.grid import Grid, move_points, translation
@@ -18,6 +22,7 @@ from monai_hrnet.networks.hrnet import HRNet
 
 _CONVERGED_PX = 2.0
 _MOST_RESTARTS = 2
+_VIEWS = 2
 _MOST_STRETCH = 1.25
 _NUDGE_PX, _NUDGE_TURN = np.array([1.2, -0.9, 0]), rotation_about(np.radians([0, 0, 0.5]))
 _TURNS_DEG = (0, -18, 18, -36, 36)
@@ -41,25 +46,6 @@ def _centre_of_mass(image: FlatImage) -> np.ndarray:
     return thumbnail.grid.points().reshape(3, -1) @ mass / mass.sum()
 
 
-def _head_window(image: FlatImage, size: int) -> Grid:
-    """A square over the whole picture or, where a large one is mostly margin, around the head."""
-    extent, centre = image.grid.spacing_mm * image.grid.shape, image.grid.centre
-    side = extent[:2].max()
-    if max(image.grid.shape) > PROTOCOL_SIZE:
-        head = normalise(image.pixels)[0, 0].numpy().T > 0.2
-        spans = [np.flatnonzero(head.sum(1 - axis) >= 0.05 * head.sum(1 - axis).max())[[0, -1]] for axis in range(2)]
-        wanted = max(
-            1.6 * (np.ptp(spans, axis=1) * image.grid.spacing_mm[:2]).max(),
-            PROTOCOL_SIZE * image.grid.spacing_mm[:2].min(),
-        )
-        if wanted < side:
-            side, centre = wanted, move_points(image.grid.voxel_to_world, np.r_[np.mean(spans, axis=1), 0])
-    axes = image.grid.voxel_to_world[:3, :3] / image.grid.spacing_mm * [side / size, side / size, 1]
-    return Grid(
-        (size, size, 1), about_centre(axes, centre, np.zeros(3)) @ translation(np.array([1 - size, 1 - size, 0]) / 2)
-    )
-
-
 class PictureAligner:
     """One pass finds the alignment. A second, from a small known nudge of it, refines it and checks it.
 
@@ -73,12 +59,27 @@ class PictureAligner:
         self.fixed = lay_flat(fixed, fixed.grid, network.in_channels, False)
         self.moving = self._unscaled = lay_flat(moving, fixed.grid, network.in_channels, is_pet)
         size = network.size
-        self.window = _head_window(self.fixed, size) if is_pet else self.fixed.grid.resized((size, size, 1))
-        self.pixel = self.window.spacing_mm[:2]
-        self.px = self.pixel.max() * size / PROTOCOL_SIZE  # the unit of the evidence
-        self.matcher = WindowMatcher(network, self.fixed.canvas(self.pixel, not is_pet), [self.window], size // 2)
-        self.lattice, self.points = self.matcher.lattices[0], self.matcher.points[:, 0]
+        self._look_through(head_window(self.fixed, size) if is_pet else self.fixed.grid.resized((size, size, 1)))
         self._set_scale(np.ones(2))
+
+    def _look_through(self, window: Grid) -> None:
+        self.window, self.pixel, size = window, window.spacing_mm[:2], self.network.size
+        self.px = self.pixel.max() * size / PROTOCOL_SIZE  # the unit of the evidence
+        self.matcher = WindowMatcher(self.network, self.fixed.canvas(self.pixel, not self.is_pet), [window], size // 2)
+        self.lattice, self.points = self.matcher.lattices[0], self.matcher.points[:, 0]
+
+    def around(self, start: PointMapping) -> "PictureAligner":
+        """An aligner for the part that two photographs share, and at their scale, if `start` is about right."""
+        matrix = np.linalg.inv(self._unscaled.to_world) @ start.matrix @ self.fixed.to_world
+        other = copy(self)
+        other._look_through(shared_window(self.fixed.grid, self._unscaled.grid, matrix, self.network.size))
+        other._set_scale(1 / np.linalg.norm(matrix[:2, :2], axis=1))
+        return other
+
+    def other_views(self, any_turn: bool) -> list[PointMapping]:
+        """Starts for photographs from cameras whose fields of view differ."""
+        found = ViewSearch(self.network, self.fixed, self._unscaled, any_turn).starts(_VIEWS)
+        return [change_frames(PointMapping(one), self.fixed.to_world, self._unscaled.to_world) for one in found]
 
     def _set_scale(self, scale: np.ndarray) -> None:
         """Takes the moving picture's pixels to be `scale` times as large as it says."""
@@ -126,13 +127,15 @@ class PictureAligner:
                 translation(self.moving.grid.corners().min(1) - self.fixed.grid.corners().min(1)),
             ]
             starts += [self._by_mass()] * self.is_pet
-            tried += [(found, scale) for found in self._first_passes(starts)]
-        found, scale = max(tried, key=lambda pair: self._merit(pair[0]))
+            tried += [(self.merit(found), found, scale) for found in self._first_passes(starts)]
+        _, found, scale = max(tried, key=lambda one: one[0])
         self._set_scale(scale)
         return found
 
-    def _merit(self, found: Pass) -> float:
-        return found.scores["agreement"] + found.scores["likeness"] * self.is_pet
+    def merit(self, found: Pass) -> float:
+        if self.is_pet:
+            return found.scores["agreement"] + found.scores["likeness"]
+        return view_match(self.matcher, self.canvas, self._fit(found, "hybrid").matrix)
 
     def _by_mass(self) -> np.ndarray:
         return translation(_centre_of_mass(self.moving) - _centre_of_mass(self.fixed))
@@ -164,15 +167,21 @@ class PictureAligner:
 
     def turned_pass(self) -> Pass:
         """The best of several turns, for when the plain start has failed."""
-        start = self._by_mass() if self.is_pet else self._centred()
+        start = self._by_mass()
         turns = [rotation_about(np.radians([0, 0, angle])) for angle in _TURNS_DEG]
         passes = self._first_passes([start @ about_centre(turn, np.zeros(3), self.window.centre) for turn in turns])
-        return max(passes, key=self._merit)
+        return max(passes, key=self.merit)
 
     def evidence(self, found: Pass) -> dict[str, float]:
         fitted = self._fit(found, "hybrid")
+        if self.is_pet:
+            pictures = self.matcher.images, self.canvas.cut([self.window], [fitted])
+            match = {"level_match": level_match(*(picture[0, 0].cpu().numpy() for picture in pictures))}
+        else:
+            match = {"view_match": self.merit(found)}
         return {
             **found.scores,
+            **match,
             "step_px": found.step_px,
             "warp_px": self._distance_px(found.targets, move_points(fitted.matrix, self.points), found.confidence),
             "stretch": fitted.stretch(),
@@ -184,7 +193,7 @@ class PictureAligner:
         """Between the pictures' own points. `in_tiles` refines it up to their own resolution."""
         flat = self._fit(found, transform)
         if in_tiles:
-            flat = refine_in_tiles(self.network, self.fixed, self.moving, flat, float(self.pixel.max()), transform)
+            flat = refine_in_tiles(self.network, self.fixed, self.moving, self.window, flat, transform)
         return change_frames(flat, self.fixed.to_world, self.moving.to_world)
 
     def _flat(self, mapping: PointMapping) -> PointMapping:

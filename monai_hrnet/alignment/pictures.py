@@ -1,38 +1,72 @@
 """Aligns two pictures or slices, and searches further if the result is suspect."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from monai_hrnet.alignment.judge import WRONG_ORDER, Judge
+from monai_hrnet.alignment.judge import PLAIN_LOG_ODDS, WRONG_ORDER, Judge
 from monai_hrnet.alignment.picture_aligner import Pass, PictureAligner
 from monai_hrnet.alignment.quality import Motion, Quality
 from monai_hrnet.alignment.settings import AlignmentSettings
 from monai_hrnet.geometry.grid import move_points
 from monai_hrnet.geometry.mapping import PointMapping
 from monai_hrnet.geometry.misalignment import PROTOCOL_SIZE
+from monai_hrnet.io.georeference import georeferenced_start
 from monai_hrnet.io.image import Image
 from monai_hrnet.networks.hrnet import HRNet
+from monai_hrnet.threads import side_by_side
 
-_CLEARLY_BETTER = 0.85  # of the first try's bound: of many tries, one always scores a little better by chance
+_CLEARLY_BETTER = 0.85  # of many tries, one always scores a little better by chance
+_TYPICAL_ERROR = 0.6  # of the bound
 _SUBJECT_PX = PROTOCOL_SIZE / 4  # about the mean distance from a subject's centre
 _PHOTOGRAPHS = "These look like photographs, and the weights are for PET and MRI; choose the right ones with --task."
 
 
-def judge_mapping(aligner: PictureAligner, judge: Judge, last: Pass, departure_px: float = 0.0) -> Quality:
-    scale = aligner.px / aligner.fixed.grid.spacing_mm[:2].min()
-    return judge.quality(aligner.evidence(last), "px", _SUBJECT_PX, departure_px, float(scale))
+@dataclass(frozen=True)
+class Try:
+    """A coarse fit from one start. Only the best one is refined."""
+
+    aligner: PictureAligner
+    last: Pass
+
+    @cached_property
+    def evidence(self) -> dict[str, float]:
+        return self.aligner.evidence(self.last)
+
+    @classmethod
+    def of(cls, aligner: PictureAligner, first: Pass) -> "Try":
+        return cls(aligner, aligner.iterate(first))
 
 
-def _best_pass(aligner: PictureAligner, judge: Judge, start: PointMapping | None) -> Pass:
-    first = aligner.iterate(aligner.pass_from(start) if start else aligner.first_pass())
-    evidence = aligner.evidence(first)
-    if judge.passes(evidence):
+def _best_for_slices(aligner: PictureAligner, judge: Judge, start: PointMapping | None) -> Try:
+    first = Try.of(aligner, aligner.pass_from(start) if start else aligner.first_pass())
+    if judge.passes(first.evidence):
         return first
-    second = aligner.iterate(aligner.turned_pass())
-    other = aligner.evidence(second)
+    second = Try.of(aligner, aligner.turned_pass())
     # Of two suspect results, the one from the plain start is usually nearer.
-    return second if judge.passes(other) and judge.bound(other) < _CLEARLY_BETTER * judge.bound(evidence) else first
+    is_better = judge.bound(second.evidence) < _CLEARLY_BETTER * judge.bound(first.evidence)
+    return second if judge.passes(second.evidence) and is_better else first
+
+
+def _best_for_photographs(aligner: PictureAligner, settings: AlignmentSettings, start: PointMapping | None) -> Try:
+    def first_pass(start: PointMapping) -> tuple[PictureAligner, Pass]:
+        near = aligner.around(start)
+        return near, near.pass_from(start)
+
+    first = Try.of(*(first_pass(start) if start else (aligner, aligner.first_pass())))
+    if settings.judges["picture"].log_odds(first.evidence) > PLAIN_LOG_ODDS:
+        return first
+    tries = side_by_side(first_pass, aligner.other_views(settings.any_turn))
+    second = Try.of(*max(tries, key=lambda one: one[0].merit(one[1])))
+    return second if second.evidence["view_match"] > first.evidence["view_match"] else first
+
+
+def best_try(network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings) -> Try:
+    aligner = PictureAligner(network, fixed, moving, settings.is_pet)
+    if settings.is_pet:
+        return _best_for_slices(aligner, settings.judges["picture"], settings.start)
+    return _best_for_photographs(aligner, settings, settings.start or georeferenced_start(fixed, moving))
 
 
 def _cause(aligner: PictureAligner, judge: Judge, last: Pass, fixed: Image, moving: Image) -> str | None:
@@ -53,19 +87,37 @@ def _describe_motion(matrix: np.ndarray, fixed: Image) -> Motion:
     return Motion(shift.round(2).tolist(), [round(float(np.degrees(np.arctan2(c - b, a + d))), 2)])
 
 
+def _departure_px(best: Try, judge: Judge, mapping: PointMapping, settings: AlignmentSettings) -> float:
+    """How far the result lies from the fit that the evidence is on."""
+    if settings.keep_start:
+        return best.aligner.departure_px(best.last, mapping)
+    if settings.transform_for(is_volume=False) == "hybrid":
+        return 0.0
+    # Some of the warp that a matrix leaves out is only the warp's own error.
+    left_out = best.aligner.departure_px(best.last, mapping) ** 2 - (_TYPICAL_ERROR * judge.bound(best.evidence)) ** 2
+    return float(np.sqrt(max(left_out, 0)))
+
+
+def _describe_view(aligner: PictureAligner) -> list[str]:
+    share = np.divide(*(np.prod((grid.spacing_mm * grid.shape)[:2]) for grid in (aligner.window, aligner.fixed.grid)))
+    is_part = share < 0.99 and not aligner.is_pet
+    return [f"The moving picture shows about {share:.0%} of the fixed one, and only that part is judged."] * int(
+        is_part
+    )
+
+
 def align_pictures(
     network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings
 ) -> tuple[PointMapping, Quality]:
-    aligner, judge = PictureAligner(network, fixed, moving, settings.is_pet), settings.judges["picture"]
-    last, transform = _best_pass(aligner, judge, settings.start), settings.transform_for(is_volume=False)
+    best, judge = best_try(network, fixed, moving, settings), settings.judges["picture"]
+    aligner = best.aligner
     if settings.start and settings.keep_start:
         mapping, method = settings.start, "start"
     else:
-        mapping, method = aligner.mapping(last, transform, settings.refine), "hrnet"
-    is_the_fit = method == "hrnet" and transform == "hybrid"
-    quality = judge_mapping(aligner, judge, last, 0.0 if is_the_fit else aligner.departure_px(last, mapping))
-    if cause := _cause(aligner, judge, last, fixed, moving):
+        mapping, method = aligner.mapping(best.last, settings.transform_for(is_volume=False), settings.refine), "hrnet"
+    scale = float(aligner.px / aligner.fixed.grid.spacing_mm[:2].min())
+    quality = judge.quality(best.evidence, "px", _SUBJECT_PX, _departure_px(best, judge, mapping, settings), scale)
+    if cause := _cause(aligner, judge, best.last, fixed, moving):
         quality = quality.with_cause(cause)
-    return mapping, replace(
-        quality, method=method, motion=_describe_motion(mapping.matrix, fixed) if fixed.is_picture else None
-    )
+    motion = _describe_motion(mapping.matrix, fixed) if fixed.is_picture else None
+    return mapping, replace(quality.with_notes(_describe_view(aligner)), method=method, motion=motion)

@@ -11,12 +11,13 @@ from monai_hrnet.geometry.mapping import PointMapping
 
 @dataclass(frozen=True)
 class AlignmentSettings:
-    """The first three come from the network's bundle, and the rest from the user.
+    """The first four come from the network's bundle, and the rest from the user.
 
     Attributes:
         content: `pet` where the moving image is a PET on a plain background, or else `photograph`.
         refine: whether pictures are refined in tiles.
         judges: for `picture` and, if the weights take them, for `volume`.
+        any_turn: whether pictures may have any turn, as those from above do.
         transform: `rigid`, `affine` or `hybrid`. By default volumes are rigid and pictures hybrid.
         plane: aligns a volume slice by slice in this plane alone.
         fallback: whether a suspect volume is also tried with its header and with mutual information.
@@ -28,6 +29,7 @@ class AlignmentSettings:
     content: str
     refine: bool
     judges: Mapping[str, Judge]
+    any_turn: bool = False
     transform: str | None = None
     plane: str | None = None
     fallback: bool = True

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from monai_hrnet.alignment.flat import FlatImage
-from monai_hrnet.alignment.windows import WindowMatcher
+from monai_hrnet.alignment.windows import Canvas, WindowMatcher
 from monai_hrnet.geometry.filters import blur, weighted_blur
 from monai_hrnet.geometry.fits import fit_picture
 from monai_hrnet.geometry.grid import Grid, translation
@@ -29,12 +29,9 @@ def _tile_origins(cells: tuple[int, ...], tile: int, most: int) -> list[tuple[in
 
 
 def _refine_once(
-    network: HRNet, fixed: FlatImage, moving: FlatImage, mapping: PointMapping, pixel: float, transform: str, most: int
+    network: HRNet, canvases: list[Canvas], lattice: Grid, mapping: PointMapping, transform: str, most: int
 ) -> PointMapping:
-    tile = network.size // _CELL_PX
-    extent = fixed.grid.spacing_mm[:2] * fixed.grid.shape[:2]
-    lattice = fixed.grid.resized((*(max(tile, round(side / pixel / _CELL_PX)) for side in extent), 1))
-    fixed_canvas, moving_canvas = fixed.canvas(pixel, extend=True), moving.canvas(pixel, extend=True)
+    tile, (fixed_canvas, moving_canvas) = network.size // _CELL_PX, canvases
     taper = np.outer(*[np.sin(np.pi * (np.arange(tile) + 0.5) / tile) + 0.02] * 2)
     sums, weights = np.zeros((2, *lattice.shape), np.float32), np.zeros(lattice.shape, np.float32)
     origins = _tile_origins(lattice.shape, tile, most)
@@ -59,13 +56,15 @@ def _refine_once(
 
 
 def refine_in_tiles(
-    network: HRNet, fixed: FlatImage, moving: FlatImage, mapping: PointMapping, coarse_pixel: float, transform: str
+    network: HRNet, fixed: FlatImage, moving: FlatImage, window: Grid, mapping: PointMapping, transform: str
 ) -> PointMapping:
-    """`coarse_pixel` is the size of the pixels that `mapping` was found on."""
-    own_pixel = float(max(*fixed.grid.spacing_mm[:2], *moving.grid.spacing_mm[:2]))
-    zoom = coarse_pixel / own_pixel
+    """Over the `window` that `mapping` was found in."""
+    coarse_pixel, extent = float(window.spacing_mm[:2].max()), window.spacing_mm[:2] * window.shape[:2]
+    zoom = coarse_pixel / max(*fixed.grid.spacing_mm[:2], *moving.grid.spacing_mm[:2])
     steps = math.ceil(math.log(zoom, _GREATEST_ZOOM)) if zoom > 1.3 else 0
     for step in range(1, steps + 1):
         pixel, most = coarse_pixel / zoom ** (step / steps), _MOST_TILES if step == steps else _MOST_ROUGH_TILES
-        mapping = _refine_once(network, fixed, moving, mapping, pixel, transform, most)
+        cells = (max(network.size // _CELL_PX, round(side / pixel / _CELL_PX)) for side in extent)
+        canvases = [picture.canvas(pixel, extend=True) for picture in (fixed, moving)]
+        mapping = _refine_once(network, canvases, window.resized((*cells, 1)), mapping, transform, most)
     return mapping

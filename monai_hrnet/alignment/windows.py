@@ -51,8 +51,8 @@ class Canvas:
         """Normalised (windows, channels, size, size) images, each seen through its mapping."""
         images = []
         for window, mapping in zip(windows, mappings, strict=True):
-            side = window.shape[0] * self.oversample
-            read = Resampler(mapping, self.grid, window.resized((side, side, 1)) if self.oversample > 1 else window)
+            fine = (window.shape[0] * self.oversample, window.shape[1] * self.oversample, 1)
+            read = Resampler(mapping, self.grid, window.resized(fine) if self.oversample > 1 else window)
             images.append([read(channel, extend=self.extend)[0][..., 0].T for channel in self.channels])
         batch = torch.from_numpy(np.array(images))
         return normalise(functional.avg_pool2d(batch, self.oversample) if self.oversample > 1 else batch)
@@ -92,7 +92,8 @@ class WindowMatcher:
 
         images, encodings = zip(*side_by_side(encode, self._batches(len(windows))), strict=True)
         with torch.inference_mode():
-            self.roughness, self.encoding = roughness(torch.cat(images)), Encoding.join(encodings)
+            self.images, self.encoding = torch.cat(images), Encoding.join(encodings)
+            self.roughness = roughness(self.images)
         self.lattices = [window.resized((cells, cells, 1)) for window in windows]
         self.points = np.stack([lattice.points()[..., 0] for lattice in self.lattices], 1)
         self.in_fixed = fixed.covers(self.points)

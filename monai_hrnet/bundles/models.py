@@ -52,7 +52,8 @@ def load_model(
     task, entry = task_entry(root, task)
     with reading(root / "configs" / "metadata.json"):
         judges = {kind: Judge.from_json(judge) for kind, judge in entry["verdict"].items()}
-        settings, weights = AlignmentSettings(entry["content"], entry["refine"], judges), root / entry["weights"]
+        settings = AlignmentSettings(entry["content"], entry["refine"], judges, entry.get("any_turn", False))
+        weights = root / entry["weights"]
     loaded = _load_network(root, weights, device) if network is None else network
     if not isinstance(loaded, HRNet):
         raise InputError(f"Registration takes an HRNet, not a {type(loaded).__name__}.")

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from monai_hrnet.alignment.head_scan import HeadScan, prepare_head
 from monai_hrnet.alignment.judge import PLAIN_LOG_ODDS, Evidence, Judge
-from monai_hrnet.alignment.picture_aligner import PictureAligner
+from monai_hrnet.alignment.pictures import best_try
 from monai_hrnet.alignment.poses import by_crowns
 from monai_hrnet.alignment.volume_aligner import VolumeAligner
 from monai_hrnet.alignment.volume_evidence import compare_with_mirror, fit_mirrored, gather_evidence
@@ -91,12 +91,11 @@ def volume_examples(network: HRNet, case: VolumeCase, strangers: Sequence[Image]
 
 
 def picture_example(model: Model, case: Case, kind: str = OWN, weight: float = 1.0) -> Example:
-    aligner = PictureAligner(model.network, case.fixed, case.moving, model.settings.is_pet)
-    last = aligner.iterate(aligner.first_pass())
+    best = best_try(model.network, case.fixed, case.moving, model.settings)
     if kind != OWN:
-        return Example(kind, aligner.evidence(last), weight=weight)
-    flow = flow_of(aligner.mapping(last, "hybrid", model.settings.refine), case.fixed)
-    return Example(OWN, aligner.evidence(last), end_point_error(case, flow), weight)
+        return Example(kind, best.evidence, weight=weight)
+    flow = flow_of(best.aligner.mapping(best.last, "hybrid", model.settings.refine), case.fixed)
+    return Example(OWN, best.evidence, end_point_error(case, flow), weight)
 
 
 def folder_examples(

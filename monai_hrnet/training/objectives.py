@@ -1,6 +1,7 @@
 """What one training step minimises. Each objective is a module, so that it can be shared between processes."""
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
@@ -20,7 +21,7 @@ class HRNetTrainingInferer(Inferer):
 
     def __init__(self, bfloat16: bool = True) -> None:
         self.bfloat16_on = {
-            "cpu": bfloat16 and bool(torch.cpu.get_capabilities().get("avx512_bf16", False)),
+            "cpu": bfloat16 and get_host_cpu_features().get("avx512bf16", False),
             "cuda": bfloat16 and torch.cuda.is_available() and torch.cuda.is_bf16_supported(),
         }
 

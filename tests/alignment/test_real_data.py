@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import SimpleITK as sitk
 
 from monai_hrnet.evaluation.cases import ProtocolCases
@@ -30,9 +31,10 @@ def test_unknown_anatomy_stays_or_is_suspect(data):
     assert not result.quality.is_good or np.linalg.norm(result.mapping(points) - points, axis=0).mean() < 3
 
 
-def test_a_real_patient_is_good_and_another_patients_spect_is_not(data):
+@pytest.mark.parametrize("name", ["case-11.nii.gz", "case-21.nii.gz"])
+def test_a_real_patient_is_good_and_another_patients_spect_is_not(data, name):
     fixed, moving = (data / "spect_mri" / "val" / side for side in ("fixed", "moving"))
-    own = Registrar(fallback=False)(fixed / "case-21.nii.gz", moving / "case-21.nii.gz").quality
+    own = Registrar(fallback=False)(fixed / name, moving / name).quality
     assert own.is_good
     assert 0.7 < own.expected_error_mm < 3
-    assert not Registrar(fallback=False)(fixed / "case-21.nii.gz", moving / "case-03.nii.gz").quality.is_good
+    assert not Registrar(fallback=False)(fixed / name, moving / "case-03.nii.gz").quality.is_good
