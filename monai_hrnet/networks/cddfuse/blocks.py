@@ -27,6 +27,12 @@ def _pointwise(in_channels: int, out_channels: int) -> nn.Conv2d:
     return nn.Conv2d(in_channels, out_channels, 1, bias=False)
 
 
+def _merged_kernel(expand: nn.Conv2d, local: nn.Conv2d) -> Tensor:
+    """The one 3×3 kernel that does what the pointwise `expand` and then the grouped `local` do."""
+    mixes = expand.weight[..., 0, 0].unflatten(0, (local.groups, -1))
+    return torch.einsum("gomyx,gmi->goiyx", local.weight.unflatten(0, (local.groups, -1)), mixes).flatten(0, 1)
+
+
 class _TransposedAttention(nn.Module):
     """Attention across channels, so that its cost grows only with the number of pixels."""
 
@@ -49,10 +55,8 @@ class _TransposedAttention(nn.Module):
 
     def _as_convolution(self, weights: Tensor) -> Tensor:
         """With its attention fixed the whole step is linear: one kernel, which needs no queries or keys."""
-        expand, local = self.expand.weight[..., 0, 0], self.local.weight
-        is_dense = local.shape[1] > 1
-        kernel = torch.einsum("omyx,mi->oiyx", local, expand) if is_dense else local * expand[..., None, None]
-        return torch.einsum("om,miyx->oiyx", self.reduce.weight[..., 0, 0] @ weights[0], kernel[-weights.shape[1] :])
+        values = _merged_kernel(self.expand, self.local)[-weights.shape[1] :]
+        return torch.einsum("om,miyx->oiyx", self.reduce.weight[..., 0, 0] @ weights[0], values)
 
     def forward(self, x: Tensor, tape: AttentionTape | None) -> Tensor:
         if tape and tape.position < len(tape.kernels):
