@@ -41,7 +41,7 @@ _ASYMMETRY_SLOPE, _LEAST_ASYMMETRY = 30.0, 0.16  # strangers scatter by 0.04 abo
 _FIT = ("log residual_mm", "shape_gap_mm")
 _GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain")
 _PASS = ("agreement", "log certainty", "log coarse_stray", "log scale_gap", "log step_px")
-_SLICE = (*_PASS, "likeness", "coarse_likeness", "log area", "log warp_px", "level_match")
+_SLICE = (*_PASS, "likeness", "coarse_likeness", "log area", "log warp_px", "direct_match")
 UNFITTED = {
     "volume": Judge(
         most_error=3.0,
@@ -56,8 +56,8 @@ UNFITTED = {
     "photograph": Judge(
         most_error=6.0,
         least_overlap=0.4,
-        error=_blank(*_PASS, "view_match"),
-        belonging=_led_by("view_match", 40.0, 0.31, "agreement", "log certainty", "log step_px"),
+        error=_blank(*_PASS, "direct_match"),
+        belonging=_led_by("direct_match", 40.0, 0.31, "agreement", "log certainty", "log step_px"),
     ),
 }
 EXAMPLES = {"volume": volumes, "slice": slices, "photograph": photographs}

@@ -176,12 +176,12 @@ class PictureAligner:
         fitted = self._fit(found, "hybrid")
         if self.is_pet:
             pictures = self.matcher.images, self.canvas.cut([self.window], [fitted])
-            match = {"level_match": level_match(*(picture[0, 0].cpu().numpy() for picture in pictures))}
+            match = level_match(*(picture[0, 0].cpu().numpy() for picture in pictures))
         else:
-            match = {"view_match": self.merit(found)}
+            match = self.merit(found)
         return {
             **found.scores,
-            **match,
+            "direct_match": match,
             "step_px": found.step_px,
             "warp_px": self._distance_px(found.targets, move_points(fitted.matrix, self.points), found.confidence),
             "stretch": fitted.stretch(),

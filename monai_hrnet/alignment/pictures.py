@@ -59,7 +59,7 @@ def _best_for_photographs(aligner: PictureAligner, settings: AlignmentSettings, 
         return first
     tries = side_by_side(first_pass, aligner.other_views(settings.any_turn))
     second = Try.of(*max(tries, key=lambda one: one[0].merit(one[1])))
-    return second if second.evidence["view_match"] > first.evidence["view_match"] else first
+    return second if second.evidence["direct_match"] > first.evidence["direct_match"] else first
 
 
 def best_try(network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings) -> Try:
