@@ -25,7 +25,7 @@ from monai_hrnet.training.calibration import (
 )
 from scripts.verdict_examples import photographs, slices, volumes
 
-STIFFNESS = {"volume": 1.0, "slice": 0.5, "photograph": 0.5}
+STIFFNESS = {"volume": 1.0, "slice": 0.5, "photograph": 1.0}
 
 
 def _blank(*terms: str) -> LinearModel:
@@ -40,8 +40,8 @@ def _led_by(figure: str, slope: float, least: float, *terms: str) -> LinearModel
 _ASYMMETRY_SLOPE, _LEAST_ASYMMETRY = 30.0, 0.16  # strangers scatter by 0.04 about 0.02, and blurred scans lie near 0.3
 _FIT = ("log residual_mm", "shape_gap_mm")
 _GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain")
-_PASS = ("agreement", "log certainty", "log coarse_stray", "log scale_gap", "log step_px")
-_SLICE = (*_PASS, "likeness", "coarse_likeness", "log area", "log warp_px", "direct_match")
+_SLICE = ("direct_match", "agreement", "likeness", "coarse_likeness", "log certainty", "log area", "log coarse_stray")
+_SLICE += ("log scale_gap", "log step_px", "log warp_px")
 UNFITTED = {
     "volume": Judge(
         most_error=3.0,
@@ -56,7 +56,7 @@ UNFITTED = {
     "photograph": Judge(
         most_error=6.0,
         least_overlap=0.4,
-        error=_blank(*_PASS, "direct_match"),
+        error=_blank("log certainty", "direct_match"),
         belonging=_led_by("direct_match", 40.0, 0.31, "agreement", "log certainty", "log step_px"),
     ),
 }

@@ -18,6 +18,7 @@ from monai_hrnet.networks.hrnet import HRNet
 from monai_hrnet.threads import side_by_side
 
 _CLEARLY_BETTER = 0.85  # of many tries, one always scores a little better by chance
+_LUCK_OF_SEARCH = 0.07  # between unrelated scenes, the best of all views matches this much better than one view
 _TYPICAL_ERROR = 0.6  # of the bound
 _SUBJECT_PX = PROTOCOL_SIZE / 4  # about the mean distance from a subject's centre
 _PHOTOGRAPHS = "These look like photographs, and the weights are for PET and MRI; choose the right ones with --task."
@@ -59,7 +60,7 @@ def _best_for_photographs(aligner: PictureAligner, settings: AlignmentSettings, 
         return first
     tries = side_by_side(first_pass, aligner.other_views(settings.any_turn))
     second = Try.of(*max(tries, key=lambda one: one[0].merit(one[1])))
-    return second if second.evidence["direct_match"] > first.evidence["direct_match"] else first
+    return second if second.evidence["direct_match"] > first.evidence["direct_match"] + _LUCK_OF_SEARCH else first
 
 
 def best_try(network: HRNet, fixed: Image, moving: Image, settings: AlignmentSettings) -> Try:
