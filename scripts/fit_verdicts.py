@@ -32,12 +32,12 @@ def _blank(*terms: str) -> LinearModel:
     return LinearModel(0.0, dict.fromkeys(terms, 0.0))
 
 
-def _led_by(figure: str, slope: float, least: float, *terms: str) -> LinearModel:
-    """Most examples are easy and would leave a slope too gentle, so this one starts where chance matches put it."""
-    return LinearModel(-slope * least, {figure: slope, **dict.fromkeys(terms, 0.0)})
+def _by_asymmetry(least: float, *terms: str, setback: float = 0.0) -> LinearModel:
+    """Most examples are easy and would leave the slope too gentle, so it starts where chance matches put it."""
+    slope = 30.0  # strangers scatter by 0.04 about 0.02, and a blurred scan's own head gives about 0.3
+    return LinearModel(-slope * least - setback, {"asymmetry_match": slope, **dict.fromkeys(terms, 0.0)})
 
 
-_ASYMMETRY_SLOPE, _LEAST_ASYMMETRY = 30.0, 0.16  # strangers scatter by 0.04 about 0.02, and blurred scans lie near 0.3
 _FIT = ("log residual_mm", "shape_gap_mm")
 _GAINS = ("residual_gain", "agreement_gain", "coarse_likeness_gain", "likeness_gain")
 _SLICE = ("direct_match", "agreement", "likeness", "coarse_likeness", "log certainty", "log area", "log coarse_stray")
@@ -47,9 +47,9 @@ UNFITTED = {
         most_error=3.0,
         least_overlap=0.3,
         error=_blank("log residual_mm", "log scatter_mm", "log certainty", "log agreement", "log overlap"),
-        belonging=_led_by("asymmetry_match", _ASYMMETRY_SLOPE, _LEAST_ASYMMETRY, *_FIT, *_GAINS),
-        unmirrored=_led_by("asymmetry_match", _ASYMMETRY_SLOPE, 0, *_GAINS),
-        plain=_led_by("asymmetry_match", _ASYMMETRY_SLOPE, _LEAST_ASYMMETRY + PLAIN_LOG_ODDS / _ASYMMETRY_SLOPE, *_FIT),
+        belonging=_by_asymmetry(0.16, *_FIT, *_GAINS),
+        unmirrored=_by_asymmetry(0, *_GAINS),
+        plain=_by_asymmetry(0.16, *_FIT, setback=PLAIN_LOG_ODDS),
     ),
     # A sharp PET can show whose brain it is, and so is held to more than a blurred one.
     "slice": Judge(6.0, 0.4, error=_blank(*_SLICE), belonging=_blank(*_SLICE, "log stretch", "log moving_roughness")),
@@ -57,7 +57,8 @@ UNFITTED = {
         most_error=6.0,
         least_overlap=0.4,
         error=_blank("log certainty", "direct_match"),
-        belonging=_led_by("direct_match", 40.0, 0.31, "agreement", "log certainty", "log step_px"),
+        # A little above what chance gives each of the three is even odds.
+        belonging=LinearModel(-8.4, {"direct_match": 25.0, "agreement": 15.0, "log certainty": 1.0, "log step_px": 0}),
     ),
 }
 EXAMPLES = {"volume": volumes, "slice": slices, "photograph": photographs}

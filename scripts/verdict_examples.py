@@ -35,7 +35,7 @@ from monai_hrnet.training.calibration import (
     volume_examples,
 )
 
-LOOKALIKE_WEIGHT = 1.5  # passing a stranger's slice is worse than doubting a right one
+LOOKALIKE_WEIGHT = 0.5  # one slice often can't tell these, and each that is caught costs false alarms on real scans
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
 
@@ -96,7 +96,7 @@ def _slice_examples(
         pet = _slice_of(source.pet, source.truth, source.brain.mean(1) + offset + slip_mm * np.eye(3)[axis], axis)
         if all((next(image.frames()) > 25).mean() > 0.05 for image in (mri, pet)):
             (moved,) = ProtocolCases([(mri, pet)], "pet", seed=seed)
-            yield picture_example(model, moved, kind)
+            yield picture_example(model, moved, kind, 1 if kind == OWN else LOOKALIKE_WEIGHT)
 
 
 def _clinical_slices(model: Model, draws: int) -> Iterator[Example]:
@@ -110,8 +110,18 @@ def _clinical_slices(model: Model, draws: int) -> Iterator[Example]:
         others = cases
 
 
+def patients_slices(model: Model, draws: int) -> Iterator[Example]:
+    """The only real slices of more than one person. Their atlas is too far off to teach the error."""
+    random, patients = np.random.RandomState(1), [case for name, case in real_volumes("val").items() if "case" in name]
+    for number, case in enumerate(patients):
+        for _ in range(draws):
+            examples = _slice_examples(model, case, patients[number - 1], 2, random)
+            yield from (replace(one, error=np.nan) for one in examples)
+
+
 def slices(model: Model, draws: int) -> Iterator[Example]:
     yield from _clinical_slices(model, draws)
+    yield from patients_slices(model, draws)
     own, other = (simulated_pairs(f"sub-000{n}", range(max(1, draws // 8))) for n in (2, 3))
     degraded = degraded_val_pairs(8 * draws)
     for seed, protocol in enumerate(("hybrid", "wide")):
@@ -119,12 +129,13 @@ def slices(model: Model, draws: int) -> Iterator[Example]:
         for cases in (*sets, atlas_cases("val", protocol, seed=seed, most=6 * draws)):
             yield from (picture_example(model, case) for case in cases)
     val, scenes = atlas_cases("val", "hybrid").pairs, list_pairs(DATA / "rgb_nir" / "val")
-    strangers = [(mri, pet) for (mri, _), (_, pet) in zip(own, other, strict=True)]
-    strangers += [(val[20 + 3 * n][0], own[21 + n % 7][1]) for n in range(20)]
+    lookalikes = [(mri, pet) for (mri, _), (_, pet) in zip(own, other, strict=True)]
+    strangers = [(val[20 + 3 * n][0], own[21 + n % 7][1]) for n in range(20)]
     strangers += [(val[20 + 5 * n][0], scene) for n, (_, scene) in enumerate(scenes)]
-    for pair in strangers:
-        (case,) = ProtocolCases([pair], "pet", other_scene=True)
-        yield picture_example(model, case, STRANGER, LOOKALIKE_WEIGHT)
+    for pairs, weight in ((lookalikes, 1.5 * LOOKALIKE_WEIGHT), (strangers, 1.5)):
+        for pair in pairs:
+            (case,) = ProtocolCases([pair], "pet", other_scene=True)
+            yield picture_example(model, case, STRANGER, weight)
     for case in atlas_cases("val", "hybrid", other_scene=True, most=5 * draws):
         yield picture_example(model, case, STRANGER, 0.5)
 
