@@ -103,8 +103,10 @@ def _opencv(fixed, moving):
     points = [
         (own[one.queryIdx].pt, other[one.trainIdx].pt) for one, two in nearest if one.distance < 0.8 * two.distance
     ]
-    matrix = cv2.estimateAffine2D(*np.float32(points).swapaxes(0, 1).copy())[0] if len(points) >= 6 else None
-    if matrix is None or not 0.5 < np.linalg.det(matrix[:, :2]) < 2:
+    pairs = np.float32(points).reshape(-1, 2, 2).swapaxes(0, 1).copy()
+    matrix, kept = cv2.estimateAffine2D(*pairs, ransacReprojThreshold=6) if len(points) >= 6 else (None, None)
+    # Where SIFT has plainly failed, the flow starts from nothing.
+    if matrix is None or kept.sum() < 8 or np.abs(matrix[:, :2] - np.eye(2)).max() > 0.4:
         matrix = np.eye(2, 3)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     warped = cv2.warpAffine(pictures[1], matrix, fixed.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)

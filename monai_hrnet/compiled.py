@@ -1,8 +1,9 @@
-"""Compiles Numba kernels."""
+"""Compiles Numba kernels, and knows the processor that they are compiled for."""
 
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite.binding import get_host_cpu_features
 from numba import njit
 
 
@@ -16,3 +17,8 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
             return njit(nogil=True, **options)(function)
 
     return decorate
+
+
+def cpu_has_bfloat16() -> bool:
+    """Any other processor emulates it, more slowly than it computes in float32."""
+    return bool(get_host_cpu_features().get("avx512bf16", False))

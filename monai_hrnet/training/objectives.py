@@ -1,10 +1,10 @@
 """What one training step minimises. Each objective is a module, so that it can be shared between processes."""
 
 import torch
-from llvmlite.binding import get_host_cpu_features
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
+from monai_hrnet.compiled import cpu_has_bfloat16
 from monai_hrnet.losses.fusion import FusionLoss, ReconstructionLoss, decomposition_loss
 from monai_hrnet.losses.registration import HRNetLoss
 from monai_hrnet.networks.cddfuse import CDDFuse
@@ -21,7 +21,7 @@ class HRNetTrainingInferer(Inferer):
 
     def __init__(self, bfloat16: bool = True) -> None:
         self.bfloat16_on = {
-            "cpu": bfloat16 and get_host_cpu_features().get("avx512bf16", False),
+            "cpu": bfloat16 and cpu_has_bfloat16(),
             "cuda": bfloat16 and torch.cuda.is_available() and torch.cuda.is_bf16_supported(),
         }
 

@@ -65,7 +65,7 @@ class _TransposedAttention(nn.Module):
         batch, width, rows, columns = x.shape
         pixels = self.local(self.expand(x)).permute(0, 2, 3, 1).flatten(1, 2)
         queries_and_keys, values = pixels.split([2 * width, width], 2)
-        weights = self._weights(queries_and_keys, pooled=tape is not None)
+        weights = self._weights(queries_and_keys, pooled=tape is not None).to(self.reduce.weight.dtype)
         if tape:
             tape.kernels.append(self._as_convolution(weights).contiguous(memory_format=torch.channels_last))
             tape.position += 1
