@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monai_hrnet.alignment.judge import PLAIN_LOG_ODDS, WRONG_ORDER, Judge
+from monai_hrnet.alignment.judge import WRONG_ORDER, Judge
 from monai_hrnet.alignment.picture_aligner import Pass, PictureAligner
 from monai_hrnet.alignment.quality import Motion, Quality
 from monai_hrnet.alignment.settings import AlignmentSettings
@@ -18,6 +18,7 @@ from monai_hrnet.networks.hrnet import HRNet
 from monai_hrnet.threads import side_by_side
 
 _CLEARLY_BETTER = 0.85  # of many tries, one always scores a little better by chance
+_SURE_MATCH = 0.5  # no view of an unrelated scene reaches 0.4
 _LUCK_OF_SEARCH = 0.07  # between unrelated scenes, the best of all views matches this much better than one view
 _TYPICAL_ERROR = 0.6  # of the bound
 _SUBJECT_PX = PROTOCOL_SIZE / 4  # about the mean distance from a subject's centre
@@ -50,15 +51,15 @@ def _best_for_slices(aligner: PictureAligner, judge: Judge, start: PointMapping 
     return second if judge.passes(second.evidence) and is_better else first
 
 
-def _best_for_photographs(aligner: PictureAligner, settings: AlignmentSettings, start: PointMapping | None) -> Try:
+def _best_for_photographs(aligner: PictureAligner, any_turn: bool, start: PointMapping | None) -> Try:
     def first_pass(start: PointMapping) -> tuple[PictureAligner, Pass]:
         near = aligner.around(start)
         return near, near.pass_from(start)
 
     first = Try.of(*(first_pass(start) if start else (aligner, aligner.first_pass())))
-    if settings.judges["picture"].log_odds(first.evidence) > PLAIN_LOG_ODDS:
+    if first.evidence["direct_match"] > _SURE_MATCH:
         return first
-    tries = side_by_side(first_pass, aligner.other_views(settings.any_turn))
+    tries = side_by_side(first_pass, aligner.other_views(any_turn))
     second = Try.of(*max(tries, key=lambda one: one[0].merit(one[1])))
     return second if second.evidence["direct_match"] > first.evidence["direct_match"] + _LUCK_OF_SEARCH else first
 
@@ -67,7 +68,7 @@ def best_try(network: HRNet, fixed: Image, moving: Image, settings: AlignmentSet
     aligner = PictureAligner(network, fixed, moving, settings.is_pet)
     if settings.is_pet:
         return _best_for_slices(aligner, settings.judges["picture"], settings.start)
-    return _best_for_photographs(aligner, settings, settings.start or georeferenced_start(fixed, moving))
+    return _best_for_photographs(aligner, settings.any_turn, settings.start or georeferenced_start(fixed, moving))
 
 
 def _cause(aligner: PictureAligner, judge: Judge, last: Pass, fixed: Image, moving: Image) -> str | None:

@@ -43,10 +43,10 @@ train:
     first_phase: 0.1
     loss:
       _target_: monai_hrnet.losses.fusion.FusionLoss
-      brightness_weight: 12.0
-      edge_weight: 15.0
-      information_weight: 4.0
-      structure_weight: 35.0
+      brightness_weight: 14.0
+      edge_weight: 45.0
+      information_weight: 6.0
+      structure_weight: 30.0
       black_weight: 3.0
   handlers:
     - _target_: monai_hrnet.training.CurveWriter
