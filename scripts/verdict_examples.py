@@ -35,7 +35,7 @@ from monai_hrnet.training.calibration import (
     volume_examples,
 )
 
-LOOKALIKE_WEIGHT = 0.5  # one slice often can't tell these, and each that is caught costs false alarms on real scans
+LOOKALIKE_WEIGHT = 1.25  # passing a stranger's slice is worse than doubting a right one
 REAL_WEIGHT = 3.0  # real scans are few, and count for more than our own simulator
 
 

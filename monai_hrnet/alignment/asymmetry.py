@@ -61,7 +61,8 @@ class Sides:
         if head.sum() < _LEAST_VOXELS or not self.has_midline:  # across any other plane, all heads differ alike
             return 0.0
         # Only where the PET has signal, as the scalp and the brain can be equally bright in an MRI.
-        low, high = np.float32(_SIGNAL_LEVELS) * np.float32(np.percentile(both[head], 90) + 1e-20)
+        bright = float(np.percentile(both[head], 90)) + 1e-20
+        low, high = (level * bright for level in _SIGNAL_LEVELS)
         weights = ((both - low) / (high - low)).clip(0, 1) * head
         share = seen.astype(np.float32)
         supports = {mm: blur(share, mm / _VOXEL_MM) + 1e-3 for mm in (_BLUR_MM, _NOISE_MM)}
