@@ -9,8 +9,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -22,6 +22,14 @@ Done = TypeVar("Done")
 _SMALLEST_SHARED_JOB = 1_000_000  # elements; below this, starting threads costs more than it saves
 _MOST_WORKERS = 1024  # jobs wait for jobs of their own, so there must always be another thread
 _here = threading.local()
+
+
+class unlocked_property(cached_property[Done]):
+    """In Python 3.11 all instances share a `cached_property`'s lock, so two threads with two images could deadlock."""
+
+    def __init__(self, function: Callable[[Any], Done]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 @cache
@@ -94,12 +102,14 @@ def side_by_side(function: Callable[[Job], Done], jobs: Sequence[Job], most: int
     Torch's modes, such as `inference_mode`, don't pass to other threads, so `function` sets its own.
     """
     threads, waiting, done = thread_count(), deque(enumerate(jobs)), {}
-    count = min(threads, len(jobs), most)
+    count, is_paused = min(threads, len(jobs), most), torch.get_num_threads() == 1
     if threads == 1 or (count <= 1 and getattr(_here, "is_worker", False)):
         return [function(job) for job in jobs]
 
     def work() -> None:
         _here.threads, _here.is_worker = threads // count, True
+        if is_paused and torch.get_num_threads() > 1:  # this worker first used torch outside `whole_jobs`
+            torch.set_num_threads(1)
         while True:
             try:
                 number, job = waiting.popleft()

@@ -2,10 +2,13 @@ import multiprocessing
 import threading
 import time
 
+import numpy as np
 import pytest
 import torch
 
 from monai_hrnet import register
+from monai_hrnet.geometry.grid import Grid
+from monai_hrnet.io.image import Image
 from monai_hrnet.threads import side_by_side, whole_jobs
 
 
@@ -63,3 +66,15 @@ def test_a_forked_process_makes_workers_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_two_images_are_read_at_once():
+    together = threading.Barrier(2, timeout=30)
+
+    def frames():
+        together.wait()
+        yield np.arange(8.0).reshape(2, 2, 2)
+
+    images = [Image("", Grid((2, 2, 2), np.eye(4)), 1, frames) for _ in range(2)]
+    assert side_by_side(lambda image: image.reference.max(), images) == [7, 7]

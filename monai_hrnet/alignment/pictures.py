@@ -102,10 +102,9 @@ def _departure_px(best: Try, judge: Judge, mapping: PointMapping, settings: Alig
 
 def _describe_view(aligner: PictureAligner) -> list[str]:
     share = np.divide(*(np.prod((grid.spacing_mm * grid.shape)[:2]) for grid in (aligner.window, aligner.fixed.grid)))
-    is_part = share < 0.99 and not aligner.is_pet
-    return [f"The moving picture shows about {share:.0%} of the fixed one, and only that part is judged."] * int(
-        is_part
-    )
+    if aligner.is_pet or share > 0.99:
+        return []
+    return [f"The moving picture shows about {share:.0%} of the fixed one, and only that part is judged."]
 
 
 def align_pictures(
