@@ -1,6 +1,7 @@
 """Compiles Numba kernels, and knows the processor that they are compiled for."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite.binding import get_host_cpu_features
@@ -19,6 +20,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     return decorate
 
 
+@cache
 def cpu_has_bfloat16() -> bool:
     """Any other processor emulates it, more slowly than it computes in float32."""
     return bool(get_host_cpu_features().get("avx512bf16", False))

@@ -62,7 +62,8 @@ def prepare_head(image: Image, is_pet: bool) -> HeadScan:
     if values.size > _LARGE_VOXELS:  # clipping would take a whole copy
         values, grid = shrink_to(values, grid, 1.3)
     values = np.clip(values, np.float32(low), np.float32(high), dtype=np.float32)
-    values -= np.float32(low)
+    if low:
+        values -= np.float32(low)
     values, grid = shrink_to(values, grid, 2.6 if is_pet else 1.3)
     if is_pet:
         # Modern reconstructions are sharper and noisier than any that the network needs.

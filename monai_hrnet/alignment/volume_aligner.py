@@ -78,7 +78,7 @@ class VolumeAligner:
             slice_window(fixed.centre + offset * np.eye(3)[axis], axis, network.size, n)
             for n, (axis, offset) in enumerate(places)
         ]
-        self.matcher = WindowMatcher(network, fixed.canvas, windows, _CELLS)
+        self.matcher = WindowMatcher(network, fixed.canvas, windows, _CELLS, may_round=True)
         self.normals = np.array([axis for axis, _ in places])
         self.all = list(range(len(windows)))
         self.few = [n for n in self.all if n % _SLICES_PER_PLANE in (1, 3, 6)]

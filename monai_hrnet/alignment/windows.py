@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from monai_hrnet.alignment.scores import WindowScores, roughness, score_windows
+from monai_hrnet.compiled import cpu_has_bfloat16
 from monai_hrnet.geometry.flows import resize_flow, warp
 from monai_hrnet.geometry.grid import Grid, move_points
 from monai_hrnet.geometry.mapping import PointMapping, Resampler
@@ -78,17 +80,24 @@ class Matches:
 
 
 class WindowMatcher:
-    """Encodes the fixed image's windows once, for any number of tries with the moving one."""
+    """Encodes the fixed image's windows once, for any number of tries with the moving one.
 
-    def __init__(self, network: HRNet, fixed: Canvas, windows: Sequence[Grid], cells: int) -> None:
+    With `may_round`, a processor that has bfloat16 encodes in it, as in training. That suits a fit to many windows.
+    """
+
+    def __init__(
+        self, network: HRNet, fixed: Canvas, windows: Sequence[Grid], cells: int, may_round: bool = False
+    ) -> None:
         self.network, self.windows, self.cells = network, list(windows), cells
         self.has_background = not fixed.extend
         self.device = next(network.parameters()).device
+        self.precision = partial(torch.autocast, "cpu", torch.bfloat16, may_round and cpu_has_bfloat16())
 
         @torch.inference_mode()
         def encode(part: slice) -> tuple[Tensor, Encoding]:
             images = fixed.cut(self.windows[part], [IDENTITY] * len(self.windows[part])).to(self.device)
-            return images, network.encode_fixed(images)
+            with self.precision():
+                return images, network.encode_fixed(images)
 
         images, encodings = zip(*side_by_side(encode, self._batches(len(windows))), strict=True)
         with torch.inference_mode():
@@ -108,7 +117,8 @@ class WindowMatcher:
     def _run(self, canvas: Canvas, mappings: Sequence[PointMapping], chosen: Sequence[int]) -> tuple[Tensor, ...]:
         images = canvas.cut([self.windows[i] for i in chosen], mappings).to(self.device)
         fixed = self.encoding.select(torch.tensor(chosen))
-        moving = self.network.encode_moving(images, fixed)
+        with self.precision():
+            moving = self.network.encode_moving(images, fixed)
         estimates = self.network.hppm(fixed.features, moving.features)
         finest, shape = estimates[0], (self.cells, self.cells)
         levels = functional.adaptive_avg_pool2d(images[:, :1], (finest.flow.shape[2], finest.flow.shape[3]))

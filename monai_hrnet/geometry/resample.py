@@ -9,34 +9,67 @@ from numba import njit
 from monai_hrnet.compiled import kernel
 from monai_hrnet.threads import run_split
 
+_ROW = 256
 _kernel = kernel(error_model="numpy")
 
 
 @njit(inline="always")
 def _inside(shape: Any, x: float, y: float, z: float) -> bool:
-    return -0.5 <= x < shape[0] - 0.5 and -0.5 <= y < shape[1] - 0.5 and -0.5 <= z < shape[2] - 0.5
+    return (min(x, y, z) >= -0.5) & (x < shape[0] - 0.5) & (y < shape[1] - 0.5) & (z < shape[2] - 0.5)
 
 
 @njit(inline="always")
-def _neighbours(position: float, size: int) -> Any:
-    position = min(max(position, 0.0), size - 1.0)
-    low = int(position)
-    return np.uint64(low), np.uint64(min(low + 1, size - 1)), np.float32(position - low)
+def _bilinear(flat: Any, corner: Any, down: Any, across: Any, b: Any, c: Any) -> Any:
+    upper = flat[corner] + c * (flat[corner + across] - flat[corner])
+    lower = flat[corner + down] + c * (flat[corner + down + across] - flat[corner + down])
+    return upper + b * (lower - upper)
 
 
 @njit(inline="always")
-def _linear(volume: Any, x: float, y: float, z: float) -> Any:
-    i0, i1, a = _neighbours(x, volume.shape[0])
-    j0, j1, b = _neighbours(y, volume.shape[1])
-    k0, k1, c = _neighbours(z, volume.shape[2])
-    v00 = volume[i0, j0, k0] + c * (volume[i0, j0, k1] - volume[i0, j0, k0])
-    v01 = volume[i0, j1, k0] + c * (volume[i0, j1, k1] - volume[i0, j1, k0])
-    near = v00 + b * (v01 - v00)
-    if i0 == i1:  # always, in a picture
-        return near
-    v10 = volume[i1, j0, k0] + c * (volume[i1, j0, k1] - volume[i1, j0, k0])
-    v11 = volume[i1, j1, k0] + c * (volume[i1, j1, k1] - volume[i1, j1, k0])
-    return near + a * (v10 + b * (v11 - v10) - near)
+def _workspace(count: int) -> Any:
+    return np.empty((3, count)), (
+        np.empty(count, np.uint64),
+        np.empty((3, count), np.uint64),
+        np.empty((3, count), np.float32),
+    )
+
+
+@_kernel
+def _locate(
+    positions: np.ndarray, size: int, stride: int, corners: np.ndarray, steps: np.ndarray, shares: np.ndarray
+) -> None:
+    """Along one axis: adds the lower neighbour to the flat `corners`, with the step to the next and its share."""
+    for n in range(len(positions)):
+        position = min(positions[n], size - 1.0) if positions[n] > 0 else 0.0  # NaN too
+        low = np.floor(position)
+        corners[n] += np.uint64(low * stride)
+        steps[n] = stride if low < size - 1 else 0
+        shares[n] = position - low
+
+
+@_kernel
+def _read_linear(
+    volume: np.ndarray, positions: np.ndarray, first: int, last: int, work: Any, values: np.ndarray
+) -> None:
+    """Positions are (3, n). The neighbours are found for a whole row at once, which becomes vector instructions."""
+    (corners, steps, shares), flat, stride = work, volume.reshape(-1), volume.size
+    corners[first:last] = 0
+    for axis, size in enumerate(volume.shape):
+        stride //= size
+        _locate(
+            positions[axis, first:last],
+            size,
+            stride,
+            corners[first:last],
+            steps[axis, first:last],
+            shares[axis, first:last],
+        )
+    for n in range(np.uint64(first), np.uint64(last)):
+        value = _bilinear(flat, corners[n], steps[1, n], steps[2, n], shares[1, n], shares[2, n])
+        if steps[0, n]:  # never, in a picture
+            far = _bilinear(flat, corners[n] + steps[0, n], steps[1, n], steps[2, n], shares[1, n], shares[2, n])
+            value += shares[0, n] * (far - value)
+        values[n] = value
 
 
 @njit(inline="always")
@@ -52,9 +85,16 @@ def _span(origin: float, step: float, size: int, first: int, last: int) -> Any:
 def _read_points(
     start: int, stop: int, volume: np.ndarray, points: np.ndarray, extend: bool, values: np.ndarray
 ) -> None:
-    for n in range(start, stop):
-        x, y, z = np.float64(points[0, n]), np.float64(points[1, n]), np.float64(points[2, n])
-        values[n] = _linear(volume, x, y, z) if extend or _inside(volume.shape, x, y, z) else 0
+    positions, work = _workspace(_ROW)
+    for first in range(start, stop, _ROW):
+        count = min(_ROW, stop - first)
+        for axis in range(3):
+            for n in range(count):
+                positions[axis, n] = points[axis, first + n]
+        _read_linear(volume, positions, 0, count, work, values[first:])
+        for n in range(0 if extend else count):
+            if not _inside(volume.shape, positions[0, n], positions[1, n], positions[2, n]):
+                values[first + n] = 0
 
 
 @_kernel
@@ -70,29 +110,36 @@ def _read_grid(
     values: np.ndarray,
     inside: np.ndarray,
 ) -> None:
-    (xi, xj, xk, x0), (yi, yj, yk, y0), (zi, zj, zk, z0) = matrix[0], matrix[1], matrix[2]
+    positions, work = _workspace(inside.shape[2])
+    x, y, z = positions[0], positions[1], positions[2]
     for i in range(start, stop):
         for j in range(inside.shape[1]):
-            x_row, y_row, z_row = x0 + xi * i + xj * j, y0 + yi * i + yj * j, z0 + zi * i + zj * j
-            first, last = 0, inside.shape[2]
-            if offsets is None and not extend:
-                first, last = _span(x_row, xk, volume.shape[0], first, last)
-                first, last = _span(y_row, yk, volume.shape[1], first, last)
-                first, last = _span(z_row, zk, volume.shape[2], first, last)
-            for k in range(first, last):
-                x, y, z = x_row + xk * k, y_row + yk * k, z_row + zk * k
-                if offsets is not None:
-                    x, y, z = x + offsets[0][i, j, k], y + offsets[1][i, j, k], z + offsets[2][i, j, k]
-                if extend or _inside(volume.shape, x, y, z):
-                    if has_data is not None and not has_data[int(x + 0.5), int(y + 0.5), int(z + 0.5)]:
-                        continue
-                    inside[i, j, k] = True
-                    if not len(values):
-                        continue
-                    if nearest:
-                        values[i, j, k] = volume[int(x + 0.5), int(y + 0.5), int(z + 0.5)]
-                    else:
-                        values[i, j, k] = _linear(volume, x, y, z)
+            first, last, seen = 0, inside.shape[2], inside[i, j]
+            for axis in range(3):
+                origin, step = matrix[axis, 3] + matrix[axis, 0] * i + matrix[axis, 1] * j, matrix[axis, 2]
+                if offsets is None and not extend:
+                    first, last = _span(origin, step, volume.shape[axis], first, last)
+                for k in range(np.uint64(first), np.uint64(last)):
+                    positions[axis, k] = origin + step * k
+                    if offsets is not None:
+                        positions[axis, k] += offsets[axis][i, j, k]
+            row = range(np.uint64(first), np.uint64(last))
+            for k in row:
+                seen[k] = extend | _inside(volume.shape, x[k], y[k], z[k])
+            if has_data is not None:
+                for k in row:
+                    seen[k] = seen[k] and has_data[int(x[k] + 0.5), int(y[k] + 0.5), int(z[k] + 0.5)]
+            if not len(values):
+                continue
+            found = values[i, j]
+            if nearest:
+                for k in row:
+                    if seen[k]:
+                        found[k] = volume[int(x[k] + 0.5), int(y[k] + 0.5), int(z[k] + 0.5)]
+            else:
+                _read_linear(volume, positions, first, last, work, found)
+                for k in row:
+                    found[k] = found[k] if seen[k] else 0
 
 
 def is_reversed(volume: np.ndarray) -> bool:

@@ -21,7 +21,7 @@ _AIR_HU = -1000.0
 
 def finite(values: np.ndarray) -> np.ndarray:
     """With 0 in place of NaN and infinity, which mark voxels that have no data."""
-    if values.dtype.kind != "f" or np.isfinite(values.sum(dtype=np.float64)):
+    if values.dtype.kind != "f" or np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         return values
     return np.where(np.isfinite(values), values, values.dtype.type(0))
 
