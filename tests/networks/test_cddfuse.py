@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,14 @@ from tests.support import read_rows
 
 def test_the_full_width_has_the_published_size():
     assert sum(p.numel() for p in CDDFuse().parameters()) == 1_188_272
+
+
+def test_bfloat16_changes_even_white_noise_by_under_a_grey_level_on_average():
+    network = load_fusion_network(device="cpu")
+    image = torch.rand(2, 2, 24, 32, generator=torch.Generator().manual_seed(0))
+    exact, rounded = network(image), deepcopy(network).bfloat16()(image.bfloat16())
+    assert exact.std() > 20 / 255
+    assert (exact - rounded).abs().mean() < 1 / 255
 
 
 @pytest.fixture

@@ -81,7 +81,11 @@ class _GatedFeedForward(nn.Module):
         self.reduce = _pointwise(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, value = self.local(self.expand(x)).chunk(2, 1)
+        if x.dtype == torch.bfloat16:  # its arithmetic is so cheap that a dense kernel beats a second trip to memory
+            kernels = _merged_kernel(self.expand, self.local).chunk(2)
+            gate, value = (functional.conv2d(x, kernel, padding=1) for kernel in kernels)
+        else:
+            gate, value = self.local(self.expand(x)).chunk(2, 1)
         return self.reduce(functional.gelu(gate.contiguous(memory_format=torch.channels_last)) * value)
 
 
