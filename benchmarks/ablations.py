@@ -22,7 +22,7 @@ from monai_hrnet.io.atomic import atomic_file
 from monai_hrnet.training.stream import Sample, SampleStream
 
 OVERLAYS = Path(__file__).parents[1] / "configs" / "ablations"
-BUDGET = {"epochs": 5, "steps_per_epoch": 500, "batch_size": 8, "compiled": True}
+BUDGET = {"epochs": 5, "steps_per_epoch": 500, "batch_size": 8}
 
 
 class Replayed(SampleStream):
@@ -55,7 +55,6 @@ def main(folder: Path, names: Annotated[list[str] | None, typer.Argument()] = No
     sets = {"val": atlas_cases("val", "hybrid", most=90), "test": atlas_cases("test", "hybrid", draws=3)}
     sets["simulated"] = cases_of("simulated", "hybrid")
     for name in names or sorted(path.stem for path in OVERLAYS.glob("*.yaml")):
-        torch.compiler.reset()  # it stops compiling after eight networks
         errors = []
         for seed in range(seeds):
             method = single_pass_method(load_model(bundle=trained(name, seed, folder)).network, is_pet=True)
