@@ -67,10 +67,9 @@ def pictures(_folder: Path) -> None:
         "single pass": single_pass_method(load_model().network, is_pet=True),
         "elastix affine": picture_peer("elastix affine", read_palette(PALETTE)),
     }
-    show(
-        "256×256 pair, ms",
-        {name: 1000 * np.median([method(case).seconds for case in cases]) for name, method in methods.items()},
-    )
+    # The methods take turns, because a shared machine's speed drifts.
+    seconds = np.median([[method(case).seconds for method in methods.values()] for case in cases], axis=0)
+    show("256×256 pair, ms", dict(zip(methods, 1000 * seconds, strict=True)))
     grey = [x[..., 0] for x in Fuser()(cases[9].fixed, cases[9].aligned).grey]
     image, full = torch.rand(1, 2, 256, 256), CDDFuse().to(memory_format=torch.channels_last)
     with torch.inference_mode():
@@ -86,8 +85,10 @@ def pictures(_folder: Path) -> None:
 def volumes(_folder: Path) -> None:
     cases = [volume_case(scanned_head(held_out.SUBJECT), seed) for seed in held_out.VOLUME_SEEDS["usual"][:5]]
     Registrar()(cases[0].mri, cases[0].pet)
-    ours = [timed(lambda case=case: Registrar()(case.mri, case.pet).image.reference) for case in cases]
-    theirs = [volume_peer("elastix", case.mri, case.pet)[1] for case in cases]
+    ours, theirs = [], []
+    for case in cases:
+        ours.append(timed(lambda case=case: Registrar()(case.mri, case.pet).image.reference))
+        theirs.append(volume_peer("elastix", case.mri, case.pet)[1])
     show("256³ volume, s", {"HRNet": np.median(ours), "elastix rigid": np.median(theirs)})
 
 
