@@ -3,6 +3,7 @@
 SET is `atlas` (pet_mri/test), `simulated`, or an RGB task. Every method gets the same draws.
 """
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,9 +33,11 @@ def main(
     method: Annotated[list[str] | None, typer.Option(help=", ".join([*OURS, *PICTURE_PEERS]))] = None,
     draws: int = 1,
     most: Annotated[int | None, typer.Option(help="Use only this many pairs.")] = None,
+    bundle: Annotated[Path | None, typer.Option(help="A trained bundle, in place of the shipped one.")] = None,
 ) -> None:
     is_rgb = name.startswith("rgb")
-    model, transform = load_model(name if is_rgb else "pet-mri"), "affine" if protocol == "affine" else "hybrid"
+    model = load_model(name if is_rgb else "pet-mri", bundle)
+    transform = "affine" if protocol == "affine" else "hybrid"
     for label in method or [*OURS[: 2 + is_rgb], *PICTURE_PEERS]:
         cases = cases_of(name, protocol, draws=draws, most=most, other_scene=label == "other scene")
         palette = read_palette(PALETTE) if name == "atlas" else None
