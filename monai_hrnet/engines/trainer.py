@@ -56,7 +56,7 @@ class ResumableTrainer(Trainer):
         warm_up_steps: int = 60,
     ) -> None:
         device = join_processes(torch.device(device))
-        loader = DataLoader(dataset, batch_size, num_workers=num_workers)
+        loader = DataLoader(dataset, batch_size, num_workers=num_workers, pin_memory=device.type == "cuda")
         super().__init__(device=device, max_epochs=max_epochs, data_loader=loader, decollate=False)
         self.model = self.objective = objective.to(device)
         if dist.is_initialized():
@@ -86,6 +86,8 @@ class ResumableTrainer(Trainer):
             return
         for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
             group["initial_lr"] = peak
+        if self.data_loader.num_workers:
+            next(iter(self.dataset))  # reads the data here, or else each worker would in each epoch
         done = self.state.iteration
         self.schedule = LambdaLR(self.optimizer, lambda step: self._rate_factor(done + step))
         # Tiny gradients would otherwise take the processor's slow path.

@@ -1,12 +1,12 @@
-"""Training pairs cut from aligned photographs, and made-up sensors that widen small data sets."""
+"""Training pairs cut from aligned photographs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from monai_hrnet.errors import InputError
@@ -17,6 +17,7 @@ from monai_hrnet.intensity.pictures import network_channels
 from monai_hrnet.io.pair_folder import list_pairs
 from monai_hrnet.io.read import read_image
 from monai_hrnet.simulation.fields import pick
+from monai_hrnet.training.photograph_looks import expose, invent_sensor, relight
 from monai_hrnet.training.stream import MOTIONS, Sample, SampleStream
 from monai_hrnet.transforms import NormalisePair
 
@@ -26,25 +27,21 @@ _TILE = Protocol(1.5, 4, 0.02, 1.2)
 _LONGEST_SIDE = 1024  # bounds memory; the network only ever sees small crops
 
 
-def invent_sensor(colours: Tensor, random: np.random.RandomState) -> Tensor:
-    """A grey picture from (1, channels, h, w), by a random colour map, uneven gain, blur and speckle."""
-    channels, shape = colours.shape[1], colours.shape[2:]
-    directions = torch.tensor(random.normal(0, random.uniform(1, 4), (3, channels)), dtype=torch.float32)
-    phases = torch.tensor(random.uniform(0, 2 * np.pi, (3, 1)), dtype=torch.float32)
-    waves = (directions @ colours[0].flatten(1) + phases).sin().view(1, 3, *shape)
-    gains = cubic_noise(random, 3, 1, shape) + random.uniform(0, 0.8) * cubic_noise(random, 3, 5, shape)
-    picture = normalise((waves * gains).sum(1, keepdim=True))
-    picture = torch.from_numpy(gaussian_filter(picture.numpy(), (0, 0, *[random.uniform(0, 1.3)] * 2)))
-    if random.rand() < 0.4:
-        looks = random.uniform(3, 30)
-        speckle = np.random.default_rng(random.randint(2**31)).standard_gamma(looks, shape, np.float32) / looks
-        picture = (picture + 0.1) * torch.from_numpy(speckle)
-    return picture
+@dataclass(frozen=True)
+class _Crop:
+    """Where a square of `size` pixels lies in a scene. `bend` holds the quadratic terms of that mapping."""
 
+    size: int
+    centre: Tensor
+    axes: Tensor
+    bend: Tensor
+    padding: str
 
-def _expose(picture: Tensor, random: np.random.RandomState) -> Tensor:
-    gains = torch.tensor(np.exp(random.normal(0, 0.07, (picture.shape[1], 1, 1))), dtype=torch.float32)
-    return (picture.clamp_min(0) * gains) ** np.exp(random.normal(0, 0.2))
+    def cut(self, picture: Tensor, points: Tensor) -> Tensor:
+        offsets = (points - self.size / 2).flatten(2)
+        products = (offsets[:, :, None] * offsets[:, None]).flatten(1, 2) / self.size
+        in_scene = self.axes @ (offsets + self.bend @ products) + self.centre[:, None]
+        return sample(picture, in_scene.view_as(points), padding=self.padding)
 
 
 class PhotographPairs(SampleStream):
@@ -54,6 +51,9 @@ class PhotographPairs(SampleStream):
         folders: how often to draw from each folder of `fixed/` and `moving/` pictures.
         invented_share: the share of pairs whose moving picture is made up from the real ones.
         content: `photograph` or `pet`, as the bundle's metadata has it.
+        relit_share: the share of pictures that get another light and camera.
+        reshaped_share: the share of scenes that are zoomed and bent further than usual.
+        blended_share: the share of pairs in which a second scene shows through.
     """
 
     def __init__(
@@ -65,9 +65,13 @@ class PhotographPairs(SampleStream):
         seed: int = 0,
         invented_share: float = 0.0,
         content: str = "photograph",
+        relit_share: float = 0.0,
+        reshaped_share: float = 0.0,
+        blended_share: float = 0.0,
     ) -> None:
         super().__init__(samples_per_epoch, seed)
         self.size, self.channels, self.invented_share, self.content = size, channels, invented_share, content
+        self.relit_share, self.reshaped_share, self.blended_share = relit_share, reshaped_share, blended_share
         self.shares = {folder: share / sum(folders.values()) for folder, share in folders.items() if share > 0}
 
     @cached_property
@@ -94,30 +98,39 @@ class PhotographPairs(SampleStream):
             False: (scaled(fixed, whole * tile), scaled(moving, whole * tile)),
         }
 
+    def _crop(self, random: np.random.RandomState, sides: np.ndarray) -> _Crop:
+        is_reshaped = random.rand() < self.reshaped_share
+        angle = random.normal(0, 0.12) + (random.randint(4) * np.pi / 2 if random.rand() < 0.3 else 0)
+        axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        zoom = np.exp((random.normal(0, 0.13) + random.normal(0, 0.04, 2)) * (2.2 if is_reshaped else 1))
+        centre = sides / 2 + random.uniform(-1, 1, 2) * np.maximum(sides / 2 - 0.55 * self.size * zoom.min(), 0)
+        parts = centre, axes * [1, random.choice([-1, 1])] * zoom, random.normal(0, 0.12 * is_reshaped, (2, 4))
+        centre, axes, bend = (torch.tensor(part, dtype=torch.float32) for part in parts)
+        return _Crop(self.size, centre, axes, bend, "border" if self.content == "pet" else "reflection")
+
+    def _pair(self, random: np.random.RandomState, scene: tuple[Tensor, Tensor], source: Tensor) -> list[Tensor]:
+        fixed, moving = (picture.float() for picture in scene)
+        crop = self._crop(random, np.array(fixed.shape[2:]))
+        if random.rand() < self.invented_share:
+            moving = invent_sensor(crop.cut(torch.cat([fixed, moving], 1), source), random)
+        else:
+            moving = crop.cut(moving, source)
+        return [crop.cut(fixed, pixel_grid(source.shape[2:])), moving]
+
     def draw(self, random: np.random.RandomState) -> Sample:
         scenes = self.scenes[pick(random, self.shares)]
         view, shape = pick(random, _VIEW_SHARES), (self.size, self.size)
-        tiled = view == "tile" and self.content != "pet"
-        fixed, moving = (picture.float() for picture in scenes[random.randint(len(scenes))][tiled])
+        tiled, grid = view == "tile" and self.content != "pet", pixel_grid(shape)
         misalignment = draw_misalignment(random, _TILE if view == "tile" else MOTIONS[view], shape)
-
-        angle = random.normal(0, 0.12) + (random.randint(4) * np.pi / 2 if random.rand() < 0.3 else 0)
-        axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        axes = axes * [1, random.choice([-1, 1])] * np.exp(random.normal(0, 0.13) + random.normal(0, 0.04, 2))
-        sides = np.array(fixed.shape[2:])
-        centre = sides / 2 + random.uniform(-1, 1, 2) * np.maximum(sides / 2 - 0.55 * self.size, 0)
-
-        def cut(picture: Tensor, points: Tensor) -> Tensor:
-            turned = torch.tensor(axes, dtype=torch.float32) @ (points - self.size / 2).flatten(2)
-            points = (turned + torch.tensor(centre, dtype=torch.float32)[:, None]).view_as(points)
-            return sample(picture, points, padding="border" if self.content == "pet" else "reflection")
-
-        grid = pixel_grid(shape)
-        if random.rand() < self.invented_share:
-            moving = invent_sensor(cut(torch.cat([fixed, moving], 1), misalignment.source), random)
-        else:
-            moving = cut(moving, misalignment.source)
-        pictures = [_expose(picture, random) for picture in (cut(fixed, grid), moving)]
+        pictures = self._pair(random, scenes[random.randint(len(scenes))][tiled], misalignment.source)
+        if random.rand() < self.blended_share:
+            others = self._pair(random, scenes[random.randint(len(scenes))][tiled], misalignment.source)
+            # Soft borders, as a sharp one would be a landmark in both pictures.
+            share = (random.uniform(0.5, 3) * cubic_noise(random, 1, 3, shape) - 1).sigmoid()
+            shares = share, sample(share, misalignment.source, padding="border")
+            pictures = [own + part * (other - own) for own, other, part in zip(pictures, others, shares, strict=True)]
+        pictures = [expose(picture, random) for picture in pictures]
+        pictures = [relight(one, random) if random.rand() < self.relit_share else one for one in pictures]
         if view != "hybrid" and random.rand() < 0.4:
             # A picture that has been warped once has run out along some edge, and repeats it there.
             low, high = (torch.tensor(random.uniform(-20, 14, (2, 1, 1)), dtype=torch.float32) for _ in range(2))
