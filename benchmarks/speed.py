@@ -240,7 +240,7 @@ def memory(_folder: Path) -> None:
             loss = objective(batch, 0.5)
         loss.backward()
     weights = sum(one.nbytes for one in network.parameters())
-    growth = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) - weights
+    growth = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
     show("GB", {"weights": weights / 1e9, "kept": (sum(kept.values()) - weights) / 1e9, "peak growth": growth / 1e9})
 
 
