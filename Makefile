@@ -1,7 +1,6 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The version that the weights were made with. `make TORCH=torch` takes the newest.
-TORCH ?= torch==2.13.0
+PYTHON ?= python$(shell cat .python-version)
 
 .PHONY: demo test lint
 
@@ -18,8 +17,7 @@ lint: $(VENV)/.developing
 	$(BIN)/lint-imports
 
 $(VENV)/.installed: pyproject.toml
-	python3 -m venv $(VENV)
-	$(BIN)/pip install -q --no-compile "$(TORCH)"
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q --no-compile -e .
 	touch $@
 

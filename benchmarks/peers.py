@@ -11,6 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 import torch
 
+from benchmarks.ants_commands import HAS_ANTS, run_ants
 from monai_hrnet.evaluation.cases import Case
 from monai_hrnet.evaluation.measure import Method, Outcome
 from monai_hrnet.geometry.mapping import PointMapping
@@ -51,15 +52,14 @@ def _elastix(*stages: str) -> Flat:
 
 def _ants(kind: str) -> Flat:
     def run(fixed, moving):
-        import ants
-
-        images = ants.from_numpy(fixed.T.copy()), ants.from_numpy(moving.T.copy())
         with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            transforms = ants.registration(*images, kind, outprefix=f"{folder}/")["fwdtransforms"]
-            seconds = time.perf_counter() - start
-            field = ants.apply_transforms(*images, transforms, compose=f"{folder}/all")
-            return ants.image_read(field).numpy().swapaxes(0, 1), seconds
+            paths = [f"{folder}/{name}.mha" for name in ("fixed", "moving")]
+            for picture, path in zip((fixed, moving), paths, strict=True):
+                sitk.WriteImage(sitk.GetImageFromArray(picture), path)
+            (*warps, linear), seconds = run_ants(kind, *paths, folder)
+            fields = [sitk.DisplacementFieldTransform(sitk.ReadImage(warp, sitk.sitkVectorFloat64)) for warp in warps]
+            found = sitk.CompositeTransform([sitk.ReadTransform(linear), *fields])
+        return sitk.GetArrayFromImage(sitk.TransformToDisplacementField(found, size=fixed.shape[::-1])), seconds
 
     return run
 
@@ -119,8 +119,7 @@ PICTURE_PEERS: dict[str, Flat] = {
     "elastix rigid": _elastix("rigid"),
     "elastix affine": _elastix("affine"),
     "elastix B-spline": _elastix("affine", "bspline"),
-    "ANTs affine": _ants("Affine"),
-    "ANTs SyN": _ants("SyN"),
+    **({"ANTs affine": _ants("Affine"), "ANTs SyN": _ants("SyN")} if HAS_ANTS else {}),
     "SimpleITK affine": _simpleitk_affine,
     "OpenCV": _opencv,
 }
@@ -170,11 +169,8 @@ def _elastix_volume(paths, _folder, centred=True):
 
 
 def _ants_volume(paths, folder):
-    import ants
-
-    images, start = [ants.image_read(path) for path in paths], time.perf_counter()
-    (path,) = ants.registration(*images, "Rigid", outprefix=f"{folder}/")["fwdtransforms"]
-    return sitk.ReadTransform(path), time.perf_counter() - start
+    (path,), seconds = run_ants("Rigid", *paths, folder)
+    return sitk.ReadTransform(path), seconds
 
 
 def _niftyreg_volume(paths, folder):
@@ -189,7 +185,7 @@ def _niftyreg_volume(paths, folder):
 
 
 def installed_volume_peers() -> list[str]:
-    return ["elastix", "SimpleITK", "ANTs", *["NiftyReg"] * bool(shutil.which("reg_aladin"))]
+    return ["elastix", "SimpleITK", *["ANTs"] * HAS_ANTS, *["NiftyReg"] * bool(shutil.which("reg_aladin"))]
 
 
 _VOLUME_PEERS = {

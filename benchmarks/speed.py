@@ -20,6 +20,7 @@ import typer
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import held_out
+from benchmarks.ants_commands import HAS_ANTS, ants_command
 from benchmarks.common import COMMAND, DATA, PALETTE, atlas_cases, run_measured, scanned_head, show, timed
 from benchmarks.peers import picture_peer, volume_peer
 from monai_hrnet.bundles.export import export_network
@@ -45,19 +46,13 @@ from monai_hrnet.simulation.cases import HEAD_GRID, volume_case
 from tests.networks.test_hrnet import configured
 from tests.networks.test_scan import plain_loop
 
-SCRIPTS = {
-    "itk-elastix": """
+ELASTIX_SCRIPT = """
 import itk, sys
 fixed, moving = (itk.imread(path, itk.F) for path in sys.argv[1:3])
 parameters = itk.ParameterObject.New()
 parameters.AddParameterMap(parameters.GetDefaultParameterMap("rigid"))
 itk.imwrite(itk.elastix_registration_method(fixed, moving, parameter_object=parameters)[0], sys.argv[3])
-""",
-    "ANTsPy": """
-import ants, sys
-ants.image_write(ants.registration(*map(ants.image_read, sys.argv[1:3]), "Rigid")["warpedmovout"], sys.argv[3])
-""",
-}
+"""
 
 
 def pictures(_folder: Path) -> None:
@@ -130,7 +125,8 @@ def cold(folder: Path) -> None:
             "--output_dir",
             folder / "b",
         ],
-        **{name: [sys.executable, "-c", script, mri, pet, folder / "peer.nii.gz"] for name, script in SCRIPTS.items()},
+        "itk-elastix": [sys.executable, "-c", ELASTIX_SCRIPT, mri, pet, folder / "peer.nii.gz"],
+        **({"ANTs": ants_command("Rigid", mri, pet, folder)} if HAS_ANTS else {}),
         "apply": [*COMMAND, "apply", folder / "o", mri, "--inverse", "-o", folder / "back.nii.gz"],
         "regions": [*COMMAND, "regions", folder / "o", folder / "labels.nii.gz", "-o", folder / "regions.csv"],
         "register --transform hybrid": [*register, folder / "h", "--transform", "hybrid"],

@@ -37,7 +37,7 @@ def reading(name: object) -> Iterator[None]:
     """Names the file in whatever a library raises about it; each has its own errors for a damaged one."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]

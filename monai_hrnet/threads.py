@@ -9,27 +9,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 
-Job = TypeVar("Job")
-Done = TypeVar("Done")
-
 _SMALLEST_SHARED_JOB = 1_000_000  # elements; below this, starting threads costs more than it saves
 _MOST_WORKERS = 1024  # jobs wait for jobs of their own, so there must always be another thread
 _here = threading.local()
-
-
-class unlocked_property(cached_property[Done]):
-    """In Python 3.11 all instances share a `cached_property`'s lock, so two threads with two images could deadlock."""
-
-    def __init__(self, function: Callable[[Any], Done]) -> None:
-        super().__init__(function)
-        self.lock = nullcontext()
 
 
 @cache
@@ -96,7 +85,9 @@ if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's
     os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
-def side_by_side(function: Callable[[Job], Done], jobs: Sequence[Job], most: int = _MOST_WORKERS) -> list[Done]:
+def side_by_side[Job, Done](
+    function: Callable[[Job], Done], jobs: Sequence[Job], most: int = _MOST_WORKERS
+) -> list[Done]:
     """Runs at `most` this many jobs at once, and shares the caller's threads between them.
 
     Torch's modes, such as `inference_mode`, don't pass to other threads, so `function` sets its own.

@@ -4,13 +4,13 @@ set -euo pipefail
 repository="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
+python="python$(cat "$repository/.python-version")"
 unset PYTHONPATH
 
-python3 -m pip wheel -q --no-deps -w "$work/wheel" "$repository"
+"$python" -m pip wheel -q --no-deps -w "$work/wheel" "$repository"
 for source in "$work"/wheel/*.whl "git+file://$repository"; do
   cd "$(mktemp -d -p "$work")"
-  python3 -m venv venv
-  venv/bin/pip install -q --no-compile "${TORCH:-torch==2.13.0}"
+  "$python" -m venv venv
   venv/bin/pip install -q --no-compile "$source"
   # From here on, any download would fail.
   offline=(env http_proxy=http://127.0.0.1:9 https_proxy=http://127.0.0.1:9 no_proxy=)

@@ -104,6 +104,6 @@ class Judge:
         return {key: value for key, value in asdict(self).items() if value is not None}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Judge":
+    def from_json(cls, content: dict[str, Any]) -> Judge:
         models: dict[str, Any] = {key: LinearModel(**part) for key, part in content.items() if isinstance(part, dict)}
         return cls(**(content | models))

@@ -68,7 +68,7 @@ class PictureAligner:
         self.matcher = WindowMatcher(self.network, self.fixed.canvas(self.pixel, not self.is_pet), [window], size // 2)
         self.lattice, self.points = self.matcher.lattices[0], self.matcher.points[:, 0]
 
-    def around(self, start: PointMapping) -> "PictureAligner":
+    def around(self, start: PointMapping) -> PictureAligner:
         """An aligner for the part that two photographs share, and at their scale, if `start` is about right."""
         matrix = np.linalg.inv(self._unscaled.to_world) @ start.matrix @ self.fixed.to_world
         other = copy(self)

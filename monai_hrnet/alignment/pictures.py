@@ -37,7 +37,7 @@ class Try:
         return self.aligner.evidence(self.last)
 
     @classmethod
-    def of(cls, aligner: PictureAligner, first: Pass) -> "Try":
+    def of(cls, aligner: PictureAligner, first: Pass) -> Try:
         return cls(aligner, aligner.iterate(first))
 
 

@@ -99,14 +99,14 @@ class Quality:
     def expected_error_px(self) -> float | None:
         return self.expected_error if self.unit == "px" else None
 
-    def with_reason(self, reason: str) -> "Quality":
+    def with_reason(self, reason: str) -> Quality:
         return replace(self, reasons=[reason, *self.reasons])
 
-    def with_cause(self, cause: str) -> "Quality":
+    def with_cause(self, cause: str) -> Quality:
         """A cause that has been tested takes the place of the bare finding that nothing fits."""
         return replace(self, reasons=[cause, *(reason for reason in self.reasons if reason != UNRELATED)])
 
-    def with_notes(self, notes: list[str]) -> "Quality":
+    def with_notes(self, notes: list[str]) -> Quality:
         return replace(self, notes=[*self.notes, *notes])
 
     def to_json(self) -> dict[str, Any]:
@@ -118,7 +118,7 @@ class Quality:
         return {"verdict": self.verdict, **original, f"expected_error_{unit}": error, **content}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any], unit: str) -> "Quality":
+    def from_json(cls, content: dict[str, Any], unit: str) -> Quality:
         known = {part.name: content[part.name] for part in fields(cls) if part.name in content}
         if motion := known.get("motion"):
             known["motion"] = Motion(motion[f"shift_{unit}"], motion["rotation_deg"])

@@ -24,7 +24,7 @@ class Fit:
 
     matrix: np.ndarray
     evidence: Evidence
-    mirrored: "Fit | None" = None
+    mirrored: Fit | None = None
 
 
 class VolumeSearch:

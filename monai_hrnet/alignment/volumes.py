@@ -30,7 +30,7 @@ class _Candidate:
     fit: Fit
 
     @classmethod
-    def of(cls, method: str, fit: Fit) -> "_Candidate":
+    def of(cls, method: str, fit: Fit) -> _Candidate:
         return cls(method, PointMapping(fit.matrix), fit)
 
 

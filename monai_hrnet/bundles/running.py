@@ -5,14 +5,12 @@ which picks out its own parser and workflow exactly, however many others the pro
 """
 
 import gc
-from typing import Any, TypeVar
+from typing import Any
 
 from monai_hrnet.errors import UsageError
 
-_Kind = TypeVar("_Kind")
 
-
-def _alive(kind: type[_Kind]) -> list[_Kind]:
+def _alive[Kind](kind: type[Kind]) -> list[Kind]:
     # Not isinstance, which would wake lazy modules and proxies.
     return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]
 

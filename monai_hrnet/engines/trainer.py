@@ -56,7 +56,10 @@ class ResumableTrainer(Trainer):
         warm_up_steps: int = 60,
     ) -> None:
         device = join_processes(torch.device(device))
-        loader = DataLoader(dataset, batch_size, num_workers=num_workers, pin_memory=device.type == "cuda")
+        if num_workers:
+            dataset.shared_epoch.share_memory_()
+        # Workers stay, or else each would read the data again in each epoch.
+        loader = DataLoader(dataset, batch_size, num_workers=num_workers, persistent_workers=num_workers > 0)
         super().__init__(device=device, max_epochs=max_epochs, data_loader=loader, decollate=False)
         self.model = self.objective = objective.to(device)
         if dist.is_initialized():
@@ -86,8 +89,6 @@ class ResumableTrainer(Trainer):
             return
         for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
             group["initial_lr"] = peak
-        if self.data_loader.num_workers:
-            next(iter(self.dataset))  # reads the data here, or else each worker would in each epoch
         done = self.state.iteration
         self.schedule = LambdaLR(self.optimizer, lambda step: self._rate_factor(done + step))
         # Tiny gradients would otherwise take the processor's slow path.

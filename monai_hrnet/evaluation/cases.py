@@ -131,4 +131,5 @@ class ProtocolCases(Dataset):
             moving, aligned = crop(aligned, drawn.source), crop(aligned, grid)
             mask = ((grid + drawn.flow >= 0) & (grid + drawn.flow <= PROTOCOL_SIZE - 1)).all(1, keepdim=True)
         names = sources[0].name, sources[1].name, sources[1].name
-        return Case(stem(Path(names[1])), draw, *map(_as_image, (fixed, moving, aligned), names), drawn.flow, mask)  # type: ignore[call-arg, arg-type]
+        images = [_as_image(*named) for named in zip((fixed, moving, aligned), names, strict=True)]
+        return Case(stem(Path(names[1])), draw, *images, drawn.flow, mask)  # type: ignore[call-arg, arg-type]

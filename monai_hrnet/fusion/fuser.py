@@ -89,7 +89,7 @@ class Fusion:
     fixed: Image
     registered: Image
     grey: tuple[np.ndarray, np.ndarray, np.ndarray]
-    settings: "Fuser"
+    settings: Fuser
     palette: np.ndarray | None
 
     @property

@@ -81,7 +81,9 @@ def resize_flow(flow: Tensor, shape: Sequence[int]) -> Tensor:
 
 @lru_cache(maxsize=32)
 def _difference_matrix(size: int) -> np.ndarray:
-    return np.gradient(np.eye(size, dtype=np.float32), axis=0) if size > 1 else np.zeros((1, 1), np.float32)
+    if size == 1:
+        return np.zeros((1, 1), np.float32)
+    return np.asarray(np.gradient(np.eye(size, dtype=np.float32), axis=0))
 
 
 def small_gradients(field: Tensor) -> tuple[Tensor, Tensor]:

@@ -60,16 +60,16 @@ class Grid:
                 inside &= np.abs(index - (size - 1) / 2) <= size / 2 - margin_voxels
         return inside
 
-    def shrunk(self, factors: np.ndarray) -> "Grid":
+    def shrunk(self, factors: np.ndarray) -> Grid:
         """The grid of `filters.shrink`'s result."""
         shape = tuple(int(size) for size in np.array(self.shape) // factors)
         return Grid(shape, self.voxel_to_world @ block_to_voxel(factors), self.dimensions)
 
-    def resized(self, shape: tuple[int, ...]) -> "Grid":
+    def resized(self, shape: tuple[int, ...]) -> Grid:
         """Another number of voxels over the same extent."""
         return Grid(shape, self.voxel_to_world @ block_to_voxel(np.divide(self.shape, shape)), self.dimensions)
 
-    def slabs(self, most_voxels: int) -> list["Grid"]:
+    def slabs(self, most_voxels: int) -> list[Grid]:
         """Runs of whole slices along the last axis."""
         width, depth, count = self.shape
         step = max(1, most_voxels // (width * depth))
@@ -82,14 +82,14 @@ class Grid:
             for first in range(0, count, step)
         ]
 
-    def shares_lattice(self, other: "Grid") -> bool:
+    def shares_lattice(self, other: Grid) -> bool:
         """Whether its voxels are `other`'s, in any order of axes and with any cropping or padding."""
         matrix = other.world_to_voxel @ self.voxel_to_world
         return np.allclose(matrix, matrix.round(), atol=0.01) and bool(
             (np.abs(matrix.round()[:3, :3]).sum(0) == 1).all()
         )
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(self.voxel_to_world, other.voxel_to_world, atol=1e-3)
 
 

@@ -67,7 +67,7 @@ class PointMapping:
                     break
         return found.reshape(points.shape)
 
-    def inverse(self, moving_grid: Grid) -> "PointMapping":
+    def inverse(self, moving_grid: Grid) -> PointMapping:
         matrix = np.linalg.inv(self.matrix)
         if self.residual is None:
             return PointMapping(matrix)
@@ -79,7 +79,7 @@ class PointMapping:
             matrix, Field((self.preimage(points) - move_points(matrix, points)).astype(np.float32), grid)
         )
 
-    def followed_by(self, motions: Sequence[np.ndarray]) -> list["PointMapping"]:
+    def followed_by(self, motions: Sequence[np.ndarray]) -> list[PointMapping]:
         """This mapping and then each 4×4 motion. Motions that are the same share one, and no motion is this one."""
         known, mappings = [(np.eye(4), self)], []
         for motion in motions:

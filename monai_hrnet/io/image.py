@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from monai_hrnet.geometry.scanned import scanned_field, without_blended_rim
 from monai_hrnet.intensity.labels import holds_labels
 from monai_hrnet.intensity.normalise import thinned
 from monai_hrnet.io.timing import PetTiming
-from monai_hrnet.threads import unlocked_property
 
 _AIR_HU = -1000.0
 
@@ -62,7 +61,7 @@ class Image:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_frames(cls, name: str, grid: Grid, frames: Sequence[np.ndarray] | np.ndarray, **details: Any) -> "Image":
+    def from_frames(cls, name: str, grid: Grid, frames: Sequence[np.ndarray] | np.ndarray, **details: Any) -> Image:
         return cls(name, grid, len(frames), partial(iter, frames), **details)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -74,12 +73,12 @@ class Image:
     def is_volume(self) -> bool:
         return min(self.grid.shape) > 1
 
-    @unlocked_property
+    @cached_property
     def is_labels(self) -> bool:
         """Whether it is a label map, whose values must not be interpolated. A dynamic scan never is."""
         return (self.is_picture or self.frame_count == 1) and all(holds_labels(frame) for frame in self.frames())
 
-    @unlocked_property
+    @cached_property
     def _only_frame(self) -> np.ndarray:
         (frame,) = self.read_frames()
         return _native(frame)
@@ -87,7 +86,7 @@ class Image:
     def frames(self) -> Iterator[np.ndarray]:
         return iter([self._only_frame]) if self.frame_count == 1 else map(_native, self.read_frames())
 
-    @unlocked_property
+    @cached_property
     def timing(self) -> PetTiming:
         return PetTiming.from_bids(self.sidecar, self.frame_count, self.name)
 
@@ -96,7 +95,7 @@ class Image:
         """Equal, where no sidecar gives them."""
         return np.array(self.timing.durations_s or [1] * self.frame_count, float)
 
-    @unlocked_property
+    @cached_property
     def _over_frames(self) -> tuple[np.ndarray, np.ndarray]:
         """The duration-weighted mean, and where any frame is a number."""
         mean, is_known = np.zeros(self.grid.shape, np.float32, order="F"), np.zeros(self.grid.shape, bool, order="F")
@@ -105,18 +104,18 @@ class Image:
             is_known |= np.isfinite(frame)
         return mean, is_known
 
-    @unlocked_property
+    @cached_property
     def _mean(self) -> np.ndarray:
         return finite(self._only_frame) if self.frame_count == 1 else self._over_frames[0]
 
-    @unlocked_property
+    @cached_property
     def reference(self) -> np.ndarray:
         """What is registered: the only frame, or the duration-weighted mean."""
         if self._mean.min() == self._mean.max():
             raise InputError(f"{self.name}: the image is constant, so there is nothing to align.")
         return self._mean
 
-    @unlocked_property
+    @cached_property
     def has_data(self) -> np.ndarray | None:
         """Where it was measured, or None for everywhere.
 
@@ -131,7 +130,7 @@ class Image:
             mask = mask & without_blended_rim(scanned, self._mean) if (is_zero & ~scanned).any() else mask
         return None if mask.all() else mask
 
-    @unlocked_property
+    @cached_property
     def background(self) -> float:
         """What stands where there is no data: `no_data`, air for a CT in Hounsfield units, and otherwise 0."""
         if self.no_data is not None or not self.is_volume or self.frame_count > 1:

@@ -62,7 +62,7 @@ class Ledger:
     written: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> "Ledger":
+    def read(cls, folder: Path) -> Ledger:
         ledger = cls(folder)
         for line in (folder / LEDGER).read_bytes().splitlines() if (folder / LEDGER).is_file() else ():
             with suppress(ValueError):  # a line that a kill cut short records nothing

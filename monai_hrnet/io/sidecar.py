@@ -57,5 +57,5 @@ def read_sidecar(image_path: Path, frame_count: int) -> dict[str, Any]:
 def holds_only_carried_fields(path: Path) -> bool:
     try:
         return set(json.loads(path.read_bytes())) <= set(_CARRIED)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False

@@ -23,7 +23,7 @@ def _seconds(fields: dict[str, Any], key: str, frame_count: int, source: str) ->
         return None
     try:
         values = np.array(fields[key], float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if not np.isfinite(values).all() or (key == "FrameDuration" and ((values < 0).any() or not values.any())):
         raise InputError(f"{source}: {key} must be a list of seconds, not {fields[key]!r}.")
@@ -44,7 +44,7 @@ class PetTiming:
     decay_corrected_to_s: float | None = None
 
     @classmethod
-    def from_bids(cls, fields: dict[str, Any], frame_count: int, source: str) -> "PetTiming":
+    def from_bids(cls, fields: dict[str, Any], frame_count: int, source: str) -> PetTiming:
         starts, durations = (_seconds(fields, key, frame_count, source) for key in ("FrameTimesStart", "FrameDuration"))
         if starts and durations and len(set(starts)) == len(starts):
             order = np.argsort(starts)

@@ -16,14 +16,14 @@ class Encoding:
     bases: list[Tensor] = field(default_factory=list)
 
     @staticmethod
-    def join(batches: Sequence["Encoding"]) -> "Encoding":
+    def join(batches: Sequence[Encoding]) -> Encoding:
         """One batch from several, for inference."""
         features = [torch.cat(scale) for scale in zip(*(batch.features for batch in batches), strict=True)]
         return Encoding(
             features, [], [torch.cat(scale) for scale in zip(*(batch.bases for batch in batches), strict=True)]
         )
 
-    def select(self, index: Tensor | slice) -> "Encoding":
+    def select(self, index: Tensor | slice) -> Encoding:
         """Picks or repeats items of the batch."""
         return Encoding(*([part[index] for part in parts] for parts in (self.features, self.private, self.bases)))
 

@@ -99,7 +99,7 @@ class HRNet(nn.Module):
         """The flow, (batch, 2, h, w), for normalised fixed and moving images stacked as channels."""
         return resize_flow(self.predict(image).estimates[0].flow, image.shape[2:])
 
-    def fold_norms(self) -> "HRNet":
+    def fold_norms(self) -> HRNet:
         """Makes inference faster, and training impossible."""
         for module in list(self.eval().modules()):
             if isinstance(module, ModalityConv):

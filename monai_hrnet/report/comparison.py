@@ -51,7 +51,7 @@ class _Shown:
     window: tuple[float, float]
 
     @classmethod
-    def of(cls, image: Image, is_pet: bool, percentile: float) -> "_Shown":
+    def of(cls, image: Image, is_pet: bool, percentile: float) -> _Shown:
         grid = image.grid
         if image.is_picture:
             planes = image.planes()

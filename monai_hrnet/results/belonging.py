@@ -31,7 +31,7 @@ class Space:
     read_anatomy: Callable[[], Image] | None = None
 
     @classmethod
-    def of(cls, image: Image, is_anatomy: bool = False) -> "Space":
+    def of(cls, image: Image, is_anatomy: bool = False) -> Space:
         read = partial(anatomy_of, image) if is_anatomy and image.is_volume else None
         return cls(image.grid, image.is_picture, image.geo_tags, image.form_code, read)
 

@@ -75,7 +75,7 @@ class Result:
     def apply_to_points(self, points: np.ndarray, inverse: bool = False) -> np.ndarray:
         return self.spaces.apply_to_points(points, inverse)
 
-    def inverse(self) -> "Result":
+    def inverse(self) -> Result:
         """The fixed image registered to the moving one, with the same verdict."""
         quality, back = replace(self.quality, motion=None, centre_mm=None), self.spaces.inverse()
         settings = replace(self.settings, inverted=not self.settings.inverted, output_grid="mri")

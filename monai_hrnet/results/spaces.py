@@ -43,16 +43,16 @@ class SpaceMapping:
     frame_mappings: Sequence[PointMapping]
 
     @cached_property
-    def _inverse(self) -> "SpaceMapping":
+    def _inverse(self) -> SpaceMapping:
         inverses = {one: one.inverse(self.moving.grid) for one in {self.mapping, *self.frame_mappings}}
         return SpaceMapping(
             inverses[self.mapping], self.moving, self.fixed, [inverses[one] for one in self.frame_mappings]
         )
 
-    def inverse(self) -> "SpaceMapping":
+    def inverse(self) -> SpaceMapping:
         return self._inverse
 
-    def onto(self, grid: Grid) -> "SpaceMapping":
+    def onto(self, grid: Grid) -> SpaceMapping:
         """The same, with another grid for the fixed space."""
         return SpaceMapping(self.mapping, replace(self.fixed, grid=grid), self.moving, self.frame_mappings)
 

@@ -81,7 +81,7 @@ def draw_head(anatomy: Anatomy, random: np.random.RandomState, disease: float = 
     tissue = healthy.copy()
     for _ in range(random.randint(1, 4) if random.rand() < disease else 0):
         add_lesion(tissue, random)
-    levels = T1_LEVELS * np.exp(random.normal(0, 0.05, len(T1_LEVELS)))
+    levels: np.ndarray = T1_LEVELS * np.exp(random.normal(0, 0.05, len(T1_LEVELS)))
     levels[[Tissue.MARROW, Tissue.VESSEL]] *= random.uniform(0.4, 1.5, 2)
     grain = np.where(is_brain(np.arange(len(Tissue))), 0.03, 0.18).astype(np.float32)
     t1 = levels.astype(np.float32)[tissue] * (1 + grain[tissue] * smooth_noise(random, SHAPE, 2.5))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +52,7 @@ def fit_judge(examples: Sequence[Example], prior: Judge, stiffness: float) -> Ju
     weights, errors = np.array([(one.weight, one.error) for one in examples]).T
 
     def among(chosen: np.ndarray) -> list[Evidence]:
-        return [examples[n].evidence for n in np.flatnonzero(chosen)]
+        return [one.evidence for one in compress(examples, chosen)]
 
     judge = prior
     measured = np.isfinite(errors) & (kinds == OWN)

@@ -105,8 +105,8 @@ class PhotographPairs(SampleStream):
         zoom = np.exp((random.normal(0, 0.13) + random.normal(0, 0.04, 2)) * (2.2 if is_reshaped else 1))
         centre = sides / 2 + random.uniform(-1, 1, 2) * np.maximum(sides / 2 - 0.55 * self.size * zoom.min(), 0)
         parts = centre, axes * [1, random.choice([-1, 1])] * zoom, random.normal(0, 0.12 * is_reshaped, (2, 4))
-        centre, axes, bend = (torch.tensor(part, dtype=torch.float32) for part in parts)
-        return _Crop(self.size, centre, axes, bend, "border" if self.content == "pet" else "reflection")
+        place, turn, bend = (torch.tensor(part, dtype=torch.float32) for part in parts)
+        return _Crop(self.size, place, turn, bend, "border" if self.content == "pet" else "reflection")
 
     def _pair(self, random: np.random.RandomState, scene: tuple[Tensor, Tensor], source: Tensor) -> list[Tensor]:
         fixed, moving = (picture.float() for picture in scene)

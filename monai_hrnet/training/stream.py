@@ -23,7 +23,17 @@ class SampleStream(IterableDataset):
     """Each epoch has its own seed in each process, so a resumed run sees new samples."""
 
     def __init__(self, samples_per_epoch: int, seed: int) -> None:
-        self.samples_per_epoch, self.seed, self.epoch = samples_per_epoch, seed, 0
+        self.samples_per_epoch, self.seed = samples_per_epoch, seed
+        self.shared_epoch = torch.zeros((), dtype=torch.long)
+
+    @property
+    def epoch(self) -> int:
+        """It is kept in a tensor, which a loader's workers can share."""
+        return int(self.shared_epoch)
+
+    @epoch.setter
+    def epoch(self, number: int) -> None:
+        self.shared_epoch.fill_(number)
 
     def draw(self, random: np.random.RandomState) -> Sample:
         raise NotImplementedError

@@ -82,7 +82,7 @@ class RandHybridMisalignd(Randomizable, MapTransform, InvertibleTransform):
 
     def set_random_state(
         self, seed: int | None = None, state: np.random.RandomState | None = None
-    ) -> "RandHybridMisalignd":
+    ) -> RandHybridMisalignd:
         self.misalign.set_random_state(seed, state)
         return self
 

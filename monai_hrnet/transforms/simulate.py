@@ -44,9 +44,7 @@ class RandSimulatePETd(Randomizable, MapTransform):
         MapTransform.__init__(self, key, allow_missing_keys)
         self.output_key, self.simulate = output_key, RandSimulatePET(**options)
 
-    def set_random_state(
-        self, seed: int | None = None, state: np.random.RandomState | None = None
-    ) -> "RandSimulatePETd":
+    def set_random_state(self, seed: int | None = None, state: np.random.RandomState | None = None) -> RandSimulatePETd:
         self.simulate.set_random_state(seed, state)
         return self
 

@@ -34,7 +34,7 @@ class NumberedLabels:
     grid: Grid
 
     @classmethod
-    def of(cls, image: Image) -> "NumberedLabels":
+    def of(cls, image: Image) -> NumberedLabels:
         values = finite(next(image.frames()))
         is_labelled = values != 0
         spans = [np.flatnonzero(is_labelled.any(tuple({0, 1, 2} - {axis})))[[0, -1]] for axis in range(3)]

@@ -40,7 +40,7 @@ class RegionSettings:
         names: Path | str | None = None,
         merge: Mapping[str, Names] | Sequence[str] | None = None,
         minutes: str | Sequence[float] | None = None,
-    ) -> "RegionSettings":
+    ) -> RegionSettings:
         """From the command line's text, or from Python's values."""
         written = [merge] if isinstance(merge, str) else merge or ()
         pairs = written.items() if isinstance(written, Mapping) else (one.partition("=")[::2] for one in written)

@@ -1,7 +1,7 @@
 import json
 import shutil
+import subprocess
 
-import ants
 import nibabel as nib
 import numpy as np
 import pytest
@@ -24,23 +24,31 @@ def folder(request):
     return request.getfixturevalue(request.param)
 
 
-def test_simpleitk_and_ants_reproduce_our_image(scene, folder):
-    ours = values_of(folder / "registered.nii.gz")
-    path = next(path for path in (folder / "displacement.nii.gz", folder / "transform.tfm") if path.exists())
+def exported_transform(folder):
+    return next(path for path in (folder / "displacement.nii.gz", folder / "transform.tfm") if path.exists())
+
+
+def assert_is_our_image(theirs, scene, folder):
+    ours, inner = values_of(folder / "registered.nii.gz"), ball(scene.mri, np.zeros(3), 85)
+    assert np.abs(theirs - ours)[inner].max() < 1e-3 * ours.max()
+
+
+def test_simpleitk_reproduces_our_image(scene, folder):
+    path = exported_transform(folder)
     exported = (
         sitk.ReadTransform(path)
         if path.suffix == ".tfm"
         else sitk.DisplacementFieldTransform(sitk.ReadImage(path, sitk.sitkVectorFloat64))
     )
-    by_itk = sitk.GetArrayFromImage(
-        sitk.Resample(sitk.ReadImage(scene.pet_path), sitk.ReadImage(scene.mri_path), exported)
-    ).T
-    by_ants = ants.apply_transforms(
-        *(ants.image_read(str(p)) for p in (scene.mri_path, scene.pet_path)), [str(path)]
-    ).numpy()
-    inner = ball(scene.mri, np.zeros(3), 85)
-    for theirs in (by_itk, by_ants):
-        assert np.abs(theirs - ours)[inner].max() < 1e-3 * ours.max()
+    theirs = sitk.Resample(sitk.ReadImage(scene.pet_path), sitk.ReadImage(scene.mri_path), exported)
+    assert_is_our_image(sitk.GetArrayFromImage(theirs).T, scene, folder)
+
+
+@pytest.mark.skipif(not shutil.which("antsApplyTransforms"), reason="needs ANTs")
+def test_ants_reproduces_our_image(scene, folder, tmp_path):
+    files = "-i", scene.pet_path, "-r", scene.mri_path, "-t", exported_transform(folder), "-o", tmp_path / "ants.nii"
+    subprocess.run(["antsApplyTransforms", "-d", "3", *files], check=True)
+    assert_is_our_image(values_of(tmp_path / "ants.nii"), scene, folder)
 
 
 def test_apply_gives_the_registered_image_again(cli, scene, folder, tmp_path):

@@ -4,6 +4,7 @@ from torch import nn
 
 from monai_hrnet import InputError
 from monai_hrnet.engines.trainer import ResumableTrainer
+from monai_hrnet.training import PhotographPairs
 from monai_hrnet.training.stream import SampleStream
 
 
@@ -39,3 +40,20 @@ def test_a_step_that_is_not_finite_is_counted_and_spoils_nothing(tmp_path):
 def test_an_epoch_with_no_finite_step_is_an_error(tmp_path):
     with pytest.raises(InputError, match="finite"):
         train([torch.nan] * 4, tmp_path)
+
+
+class Recorder(nn.Linear):
+    def __init__(self):
+        super().__init__(1, 1)
+        self.seen = []
+
+    def forward(self, batch, progress):
+        self.seen.append(batch["image"].sum().item())
+        return self.weight.sum()
+
+
+def test_workers_draw_new_samples_in_each_epoch(slice_folder, tmp_path):
+    objective, pairs = Recorder(), PhotographPairs({str(slice_folder): 1}, 64, 1, samples_per_epoch=2)
+    optimizer = torch.optim.SGD(objective.parameters())
+    ResumableTrainer(objective, optimizer, pairs, 1, 3, tmp_path / "checkpoint.pt", num_workers=2).run()
+    assert len(set(objective.seen)) == 6

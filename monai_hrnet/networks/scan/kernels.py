@@ -28,7 +28,7 @@ def _exp(x: Any) -> Any:
     r = (octaves - whole) * float32(0.6931471805599453)
     series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
     series = float32(1) + r * (float32(1) + r * (float32(1 / 2) + r * (float32(1 / 6) + r * series)))
-    return series * _bits_to_float(int32((int32(whole) + int32(127)) << int32(23)))  # type: ignore[call-arg]
+    return series * _bits_to_float(int32((int32(whole) + int32(127)) << int32(23)))  # type: ignore[call-arg, operator]
 
 
 @_kernel
