@@ -33,7 +33,8 @@ def _locked(lock: Path) -> Iterator[None]:
 
 def clear_leftovers(target: Path) -> None:
     """Of runs that were killed while they wrote `target`. The lock of one that is still writing is held."""
-    found = [*target.parent.glob(f"{_PARTIAL}????????-{glob.escape(target.name)}"), *target.glob(f"{_PARTIAL}*")]
+    beside = f"{_PARTIAL}????????-{glob.escape(target.name)}"
+    found = [*target.parent.glob(beside), *target.parent.glob(beside + _LOCK), *target.glob(f"{_PARTIAL}*")]
     for partial in {path.with_name(path.name.removesuffix(_LOCK)) for path in found}:
         with suppress(Timeout, OSError), _locked(partial.with_name(partial.name + _LOCK)):
             _remove(partial)

@@ -54,6 +54,13 @@ def test_a_killed_runs_folder_is_cleared_and_a_live_ones_is_not(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+def test_the_lock_of_a_run_that_was_killed_just_after_its_work_is_cleared(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / ".partial-0123abcd-out.lock").touch()
+    atomic.clear_leftovers(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
 def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
     def nowhere(_locator):
         raise PermissionError
