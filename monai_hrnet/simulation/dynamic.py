@@ -88,7 +88,7 @@ def dynamic_case(
     strength = noise * _NOISE * np.sqrt(level) / blur(white_noise(random, (40, 40, 40)), sigma).std()
     frames = []
     for curve, truth, time_s, duration_s in zip(curves, truths, middles_s, durations_s, strict=True):
-        activity = np.tensordot(curve.clip(0), images, 1)  # before the tracer arrives, it may round below zero
+        activity = np.tensordot(curve, images, 1)
         activity = Resampler(PointMapping(np.linalg.inv(truth)), ACTIVITY_GRID, grid)(activity)[0]
         counts = duration_s / 300 * 0.5 ** ((time_s / 60 - 30) / TRACERS[tracer].half_life_min)
         deviation = np.sqrt(activity.clip(0) + 0.1 * activity.mean()) * np.float32(strength / np.sqrt(counts))

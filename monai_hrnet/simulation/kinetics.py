@@ -75,7 +75,8 @@ TISSUE_CLASSES = {
 def _blood(minutes: np.ndarray) -> np.ndarray:
     """A bolus: Feng's three exponentials."""
     t = (minutes - _ARRIVAL_MIN).clip(0)
-    return (851 * t - 21.9 - 20.8) * np.exp(-4.13 * t) + 21.9 * np.exp(-0.119 * t) + 20.8 * np.exp(-0.0104 * t)
+    bolus = (851 * t - 21.9 - 20.8) * np.exp(-4.13 * t) + 21.9 * np.exp(-0.119 * t) + 20.8 * np.exp(-0.0104 * t)
+    return bolus.clip(0)  # before it arrives, the terms cancel to just below zero
 
 
 def frame_means(tracer: str, kind: str, edges_s: np.ndarray, binding: float = 1.0) -> np.ndarray:
