@@ -1,6 +1,6 @@
 """Tests whether varied scenes help: trains on half of the NIR and thermal `train` scenes, and measures on the rest.
 
-`python -m benchmarks.cross_validation FOLDER [HALF]... [--epochs 18]`. Each network starts from nothing, as the shipped
+`python -m benchmarks.cross_validation FOLDER [HALF]... [--epochs 16]`. Each network starts from nothing, as the shipped
 weights have seen every scene. The runs stay in FOLDER, and the same command resumes.
 """
 
@@ -57,7 +57,7 @@ def scene_errors(bundle: Path, pairs: list[tuple[Path, Path]]) -> np.ndarray:
     return np.reshape(errors, (-1, DRAWS)).mean(1)
 
 
-def main(folder: Path, halves: Annotated[list[int] | None, typer.Argument()] = None, epochs: int = 18) -> None:
+def main(folder: Path, halves: Annotated[list[int] | None, typer.Argument()] = None, epochs: int = 16) -> None:
     for half in halves or (0, 1):
         bundles = [trained(half, is_varied, epochs, folder) for is_varied in (False, True)]
         for name in CUTS:
