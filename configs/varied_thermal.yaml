@@ -2,7 +2,7 @@
 task: rgb-tir
 shares: {rgb_nir: 0.15, rgb_tir: 0.85}
 invented_share: 0.1
-epochs: 14
+epochs: 34
 learning_rate: 0.003
 seed: 3
 train::dataset::relit_share: 0.7
