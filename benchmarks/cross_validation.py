@@ -1,9 +1,10 @@
 """Tests whether varied scenes help: trains on half of the NIR and thermal `train` scenes, and measures on the rest.
 
-`python -m benchmarks.cross_validation FOLDER [HALF]... [--epochs 16]`. Each network starts from nothing, as the shipped
-weights have seen every scene. The runs stay in FOLDER, and the same command resumes.
+`python -m benchmarks.cross_validation FOLDER [HALF]...`. Each network starts from nothing, as the shipped weights have
+seen every scene. The runs stay in FOLDER, and the same command resumes.
 """
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,8 @@ PLAIN = {f"train::dataset::{kind}_share": 0 for kind in ("relit", "reshaped", "b
 # Names from these on are the second half, so that no category or stretch of road lies in both.
 CUTS = {"rgb_nir": "indoor", "rgb_tir": "FLIR_055"}
 DRAWS = 4
+STAGES = [{"epochs": 16, "learning_rate": 0.006}, {"epochs": 12, "seed": 4}]
+EARLIER_STAGES = {"from the start": [], "as a last stage": ["plain"]}
 
 
 def scenes(name: str, half: int) -> list[tuple[Path, Path]]:
@@ -42,12 +45,17 @@ def linked_half(half: int, folder: Path) -> Path:
     return folder
 
 
-def trained(half: int, is_varied: bool, epochs: int, folder: Path) -> Path:
-    output = folder / f"{'varied' if is_varied else 'plain'}_{half}"
-    if not (output / "configs" / "metadata.json").exists():
-        places = {"dataset_dir": str(linked_half(half, folder / f"half_{half}")), "output_dir": str(output)}
-        budget = {"epochs": epochs, "learning_rate": 0.006, "shares": dict.fromkeys(CUTS, 1), "compiled": True}
-        run(config_file=list(map(str, RECIPE)), **places, **budget, **({} if is_varied else PLAIN))
+def trained(half: int, stages: list[str], folder: Path) -> Path:
+    """Each of the `stages` is `plain` or `varied`, and starts from the one before."""
+    output = folder / f"{'_'.join(stages)}_{half}"
+    if (output / "configs" / "metadata.json").exists():
+        return output
+    *earlier, last = stages
+    settings = STAGES[len(earlier)] | (PLAIN if last == "plain" else {})
+    if earlier:
+        settings["initial_weights"] = str(trained(half, earlier, folder) / "models" / "model.pt")
+    places = {"dataset_dir": str(linked_half(half, folder / f"half_{half}")), "output_dir": str(output)}
+    run(config_file=list(map(str, RECIPE)), shares=dict.fromkeys(CUTS, 1), compiled=True, **places, **settings)
     return output
 
 
@@ -57,15 +65,15 @@ def scene_errors(bundle: Path, pairs: list[tuple[Path, Path]]) -> np.ndarray:
     return np.reshape(errors, (-1, DRAWS)).mean(1)
 
 
-def main(folder: Path, halves: Annotated[list[int] | None, typer.Argument()] = None, epochs: int = 16) -> None:
-    for half in halves or (0, 1):
-        bundles = [trained(half, is_varied, epochs, folder) for is_varied in (False, True)]
+def main(folder: Path, halves: Annotated[list[int] | None, typer.Argument()] = None) -> None:
+    for half, (when, earlier) in product(halves or (0, 1), EARLIER_STAGES.items()):
+        bundles = [trained(half, [*earlier, last], folder) for last in ("plain", "varied")]
         for name in CUTS:
             plain, varied = (scene_errors(bundle, scenes(name, 1 - half)) for bundle in bundles)
             gains = plain - varied
             figures = {"scenes": len(gains), "plain": plain.mean(), "varied": varied.mean(), "gain": gains.mean()}
             error = gains.std(ddof=1) / np.sqrt(len(gains))
-            show(f"{name}, trained on half {half}", figures | {"its standard error": error})
+            show(f"{name}, trained on half {half}, varied {when}", figures | {"its standard error": error})
 
 
 if __name__ == "__main__":
